@@ -1,0 +1,100 @@
+"""The `robotrl` command: parsing and printing only."""
+
+import contextlib
+import dataclasses
+import importlib
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import tyro
+
+from robotrl import __version__
+from robotrl.commands import COMMANDS
+from robotrl.errors import InputError, unknown
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _run(arguments)
+    except (InputError, OSError) as error:
+        print("robotrl:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(arguments: list[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print("usage: robotrl COMMAND [--help]\n")
+        print("\n".join(f"  {name:10} {command.summary}" for name, command in COMMANDS.items()))
+        return 0
+    name, *flags = arguments
+    if name == "--version":
+        print(__version__)
+        return 0
+    if name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+    command = COMMANDS[name]
+    try:
+        module = importlib.import_module(f"robotrl.commands.{name}")
+    except ModuleNotFoundError as error:
+        raise InputError(f"`robotrl {name}` needs the package {error.name}, which is not installed here") from error
+    # A command whose flags depend on its first arguments supplies the defaults for the rest.
+    default, flags = module.defaults(flags) if hasattr(module, "defaults") else (tyro.MISSING_NONPROP, flags)
+    settings, as_json = _parse(name, getattr(module, command.settings), default, flags)
+    with _stdout_to_stderr() if as_json else contextlib.nullcontext():
+        outcome = getattr(module, command.function)(settings)
+    print(json.dumps(outcome.figures, allow_nan=False) if as_json else outcome.text)
+    return int(outcome.status)
+
+
+def _parse(name: str, kind: type, default: Any, flags: list[str]) -> tuple[Any, bool]:
+    json_flag = Annotated[bool, tyro.conf.FlagCreatePairsOff, tyro.conf.arg(help="Print one JSON object, and no more.")]
+    line: Any = dataclasses.make_dataclass(
+        "Line",
+        [
+            ("settings", Annotated[kind, tyro.conf.arg(name="")], dataclasses.field(default_factory=lambda: default)),
+            ("json", json_flag, False),
+        ],
+    )
+    complaint = io.StringIO()
+    try:
+        with contextlib.redirect_stderr(complaint):
+            parsed, unread = tyro.cli(
+                line, args=flags, prog=f"robotrl {name}", description=COMMANDS[name].summary, return_unknown_args=True
+            )
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        # tyro draws a box of several lines.
+        words = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f•]", " ", complaint.getvalue()).split()
+        raise InputError(re.sub(r" For full helptext.*", "", " ".join(words))) from None
+    if unread:
+        raise unknown("setting", unread[0].partition("=")[0], [*_flag_names(parsed.settings), "--json"])
+    return parsed.settings, parsed.json
+
+
+def _flag_names(settings: Any, prefix: str = "--") -> Iterator[str]:
+    for field in dataclasses.fields(settings):
+        value, flag = getattr(settings, field.name), prefix + field.name.replace("_", "-")
+        yield from _flag_names(value, f"{flag}.") if dataclasses.is_dataclass(value) else [flag]
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Native libraries print banners of their own, so move the descriptor as well as Python's stream."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)

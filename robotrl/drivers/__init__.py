@@ -1,0 +1,1 @@
+"""One robot protocol a file."""

@@ -1,0 +1,109 @@
+"""Reading users' files within limits, writing files safely, and finding the shipped data."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robotrl.errors import InputError
+
+MAX_YAML_BYTES = 256 * 1024
+MAX_YAML_DEPTH = 16
+MAX_YAML_VALUES = 50_000
+
+
+def shipped(folder: str) -> Path:
+    """`sims`, `policies` or `hardware`: inside the package when installed, beside it in a checkout."""
+    package = Path(__file__).parent
+    installed = package / "_data"
+    return (installed if installed.is_dir() else package.parent) / folder
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = b"" if (too_large := os.fstat(file.fileno()).st_size > limit) else file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if too_large or len(content) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
+    return content
+
+
+def write_atomically(path: Path, content: bytes, keep_previous_as: Path | None = None) -> None:
+    """Put `content` at `path` whole or not at all, and make it survive a power cut."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if keep_previous_as is not None and path.exists():
+            path.replace(keep_previous_as)
+        partial.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        if os.access(partial, os.F_OK):
+            partial.unlink()
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 reads 3e-4 and 2.5e6 as text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The mapping in a YAML file; an empty file gives an empty one."""
+    content = read_bytes(path, MAX_YAML_BYTES)
+    try:
+        _check_yaml_limits(content, path)
+        document = yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}") from error
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{path} is not UTF-8 or UTF-16 text: {error.reason} at byte {error.position}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+    if document is None:
+        return {}
+    if not isinstance(document, dict):
+        raise InputError(f"{path} should hold 'name: value' lines")
+    return document
+
+
+def _check_yaml_limits(content: bytes, path: Path) -> None:
+    """Count values with aliases expanded, before anything is built."""
+    values = 0
+    open_collections: list[tuple[str | None, int]] = []
+    anchor_sizes: dict[str | None, int] = {}
+    for event in yaml.parse(content, _Loader):
+        values += anchor_sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before = open_collections.pop()
+            anchor_sizes[anchor] = values - values_before
+        if len(open_collections) > MAX_YAML_DEPTH:
+            raise InputError(f"{path} is nested deeper than the limit of {MAX_YAML_DEPTH} levels")
+        if values > MAX_YAML_VALUES:
+            raise InputError(f"{path} holds more than the limit of {MAX_YAML_VALUES:,} values")

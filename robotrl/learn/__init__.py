@@ -1,0 +1,1 @@
+"""Rollouts, PPO and run folders."""

@@ -1,0 +1,118 @@
+"""A robot on a floor with a PD motor at each joint, as a MuJoCo model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from robotrl.errors import InputError
+from robotrl.robots.description import Robot
+from robotrl.robots.mjcf import compile_spec, read_spec
+
+Indices = NDArray[np.intp]
+FLOOR = "robotrl_floor"
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Actuator i drives `robot.joints[i]`, and its control is a position target."""
+
+    robot: Robot
+    model: mujoco.MjModel
+    base_body: int
+    base_qpos: int
+    base_dof: int
+    joint_qpos: Indices
+    joint_dofs: Indices
+    foot_geoms: Indices
+    lean: bool  # built for speed, so an engine may choose its own solver
+
+
+def training_scene(robot: Robot, timestep: float) -> Scene:
+    """The fastest model of the robot: only its feet collide, and it has no other shapes."""
+    spec = read_spec(robot.xml)
+    compiled = compile_spec(spec, robot.xml)
+    for body in spec.bodies[1:]:  # inertia that came from shapes must outlive them
+        known = compiled.body(body.id)
+        body.fullinertia = [np.nan, 0, 0, 0, 0, 0]
+        body.mass, body.inertia, body.ipos, body.iquat = known.mass[0], known.inertia, known.ipos, known.iquat
+        body.explicitinertial = True
+    for geom in list(spec.geoms):
+        if geom.name not in robot.feet:
+            spec.delete(geom)
+    spec.option.timestep = timestep
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    return _finish(robot, spec, robot.xml, lean=True)
+
+
+def full_scene(robot: Robot, model: Path | None = None) -> Scene:
+    """The robot with all its shapes, or someone else's MJCF of it, with that file's own time step and solver."""
+    path = model or robot.xml
+    return _finish(robot, read_spec(path), path, lean=False)
+
+
+def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool) -> Scene:
+    original = compile_spec(spec, path)
+    names = {joint.name for joint in spec.joints}
+    if missing := [name for name in robot.joints if name not in names]:
+        raise InputError(f"{path} is not a model of {robot.name}: it has no joint {missing[0]!r}")
+    base = original.body_rootid[original.joint(robot.joints[0]).bodyid[0]]
+    base_joint = original.body_jntadr[base]
+    if base_joint < 0 or original.jnt_type[base_joint] != mujoco.mjtJoint.mjJNT_FREE:
+        raise InputError(f"{path}: the robot is fixed to the world; give its base a <freejoint/>")
+
+    _replace_motors(robot, spec, original)
+    if not any(geom.type == mujoco.mjtGeom.mjGEOM_PLANE for geom in spec.geoms):
+        spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+    model = compile_spec(spec, path)
+    model.vis.global_.bvactive = 0  # bookkeeping for a viewer that slows every step
+    joint_qpos = np.array([model.joint(name).qposadr[0] for name in robot.joints], np.intp)
+    return Scene(
+        robot=robot,
+        model=model,
+        base_body=int(base),
+        base_qpos=int(model.jnt_qposadr[base_joint]),
+        base_dof=int(model.jnt_dofadr[base_joint]),
+        joint_qpos=joint_qpos,
+        joint_dofs=np.array([model.joint(name).dofadr[0] for name in robot.joints], np.intp),
+        foot_geoms=_find_feet(robot, model, int(base), joint_qpos),
+        lean=lean,
+    )
+
+
+def _replace_motors(robot: Robot, spec: mujoco.MjSpec, original: mujoco.MjModel) -> None:
+    """Under the Euler integrator this is the PD law that a motor board runs, once every time step."""
+    for element in [*spec.keys, *spec.sensors, *spec.actuators]:
+        spec.delete(element)
+    for name, kp, kd, max_torque in zip(robot.joints, robot.kp, robot.kd, robot.max_torque, strict=True):
+        limit = min(max_torque, _torque_limit(original, original.joint(name).id))
+        motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        motor.set_to_position(kp=kp, kv=kd)
+        motor.gear[0], motor.ctrllimited, motor.forcelimited, motor.forcerange = 1, False, True, (-limit, limit)
+
+
+def _torque_limit(model: mujoco.MjModel, joint: int) -> float:
+    """What the file's own actuator allows at this joint."""
+    limits = [np.inf]
+    for i in np.flatnonzero(
+        (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (model.actuator_trnid[:, 0] == joint)
+    ):
+        gear = abs(model.actuator_gear[i, 0])
+        if model.actuator_forcelimited[i]:
+            limits.append(gear * model.actuator_forcerange[i, 1])
+        if model.actuator_ctrllimited[i] and model.actuator_biastype[i] == mujoco.mjtBias.mjBIAS_NONE:
+            limits.append(gear * model.actuator_gainprm[i, 0] * model.actuator_ctrlrange[i, 1])
+    return float(min(limits))
+
+
+def _find_feet(robot: Robot, model: mujoco.MjModel, base: int, joint_qpos: Indices) -> Indices:
+    """Files name feet as they like, so take the colliding shape nearest to where each foot should be."""
+    data = mujoco.MjData(model)
+    data.qpos[joint_qpos] = robot.default_joint_pos
+    mujoco.mj_kinematics(model, data)
+    from_base = (data.geom_xpos - data.xpos[base]) @ data.xmat[base].reshape(3, 3)
+    distance = np.linalg.norm(from_base[None] - robot.foot_rest_pos[:, None], axis=-1)
+    solid = (model.body_rootid[model.geom_bodyid] == base) & ((model.geom_contype | model.geom_conaffinity) != 0)
+    return np.where(solid, distance, np.inf).argmin(axis=1)

@@ -1,0 +1,81 @@
+"""The description that a policy file carries of itself."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from robotrl.errors import InputError
+from robotrl.settings import Bounds, Checked, from_mapping, to_mapping
+
+FORMAT = 1
+METADATA_KEY = "robotrl"
+
+PerJoint = tuple[float, ...]
+NonNegativePerJoint = Annotated[PerJoint, Bounds(0)]
+
+
+@dataclass(frozen=True)
+class Limits(Checked):
+    """The robot's limits in the order of `joints`. Each is empty where the file does not say."""
+
+    joint_pos_min: PerJoint = ()
+    joint_pos_max: PerJoint = ()
+    joint_vel: NonNegativePerJoint = ()
+    torque: NonNegativePerJoint = ()
+
+
+@dataclass(frozen=True)
+class Manifest(Checked):
+    robot: str
+    task: str
+    control_hz: Annotated[float, Bounds(1, 10_000)]
+    format: int = FORMAT
+    joints: tuple[str, ...] = ()
+    kp: NonNegativePerJoint = ()
+    kd: NonNegativePerJoint = ()
+    default_joint_pos: PerJoint = ()
+    limits: Limits = field(default_factory=Limits)
+    # For each user input, the (lowest, highest) that each of its components was trained on.
+    command_ranges: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
+    task_settings: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(set(self.joints)) != len(self.joints):
+            raise InputError("joints names one joint twice")
+        required = {"kp": self.kp, "kd": self.kd, "default_joint_pos": self.default_joint_pos}
+        stated = {f"limits.{name}": values for name, values in vars(self.limits).items() if values}
+        for name, values in (required | stated).items():
+            if len(values) != len(self.joints):
+                raise InputError(f"{name} has {len(values)} values for {len(self.joints)} joints")
+        for name, ranges in self.command_ranges.items():
+            if not all(low <= high for low, high in ranges):
+                raise InputError(f"command_ranges.{name} must give each lower end first")
+
+    def to_json(self) -> str:
+        return json.dumps(to_mapping(self))
+
+    @staticmethod
+    def from_json(text: str, source: object) -> "Manifest":
+        try:
+            values = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{source}: its manifest is not valid JSON") from error
+        version = values.get("format") if isinstance(values, dict) else None
+        if not isinstance(version, int) or version < 1:
+            raise InputError(f"{source}: its manifest names no format")
+        if version > FORMAT:
+            raise InputError(
+                f"{source} is in policy format {version}, and this robotrl reads {FORMAT}: upgrade robotrl"
+            )
+        if isinstance(values.get("limits"), dict):
+            values["limits"] = _known(Limits, values["limits"])
+        return from_mapping(Manifest, _known(Manifest, values), f"{source}, manifest")
+
+
+def _known(kind: type, values: dict[str, Any]) -> dict[str, Any]:
+    """The format may gain keys without changing its number, so a reader passes over those it does not know."""
+    return {known.name: values[known.name] for known in dataclasses.fields(kind) if known.name in values}
