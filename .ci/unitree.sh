@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Installs Debian's Cyclone DDS 0.10.2, and builds the Python binding of that version against it for each interpreter.
+# Usage: .ci/unitree.sh [PYTHON...]    (default: .venv/bin/python)
+set -euo pipefail
+
+packages=(cyclonedds-dev cyclonedds-tools gcc libc6-dev)
+if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed)" != ${#packages[@]} ]; then
+    as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get -o DPkg::Lock::Timeout=300 update -qq
+    "${as_root[@]}" apt-get -o DPkg::Lock::Timeout=300 install -qq -y --no-install-recommends "${packages[@]}"
+fi
+
+[ $# -gt 0 ] || set -- .venv/bin/python
+for python in "$@"; do
+    # The binding wants include/, bin/ and lib/ side by side, and remembers where they were.
+    home="$("$python" -c 'import sys; print(sys.prefix)')/cyclonedds"
+    mkdir -p "$home"
+    ln -sfn /usr/include "$home/include"
+    ln -sfn /usr/bin "$home/bin"
+    ln -sfn "/usr/lib/$(gcc -print-multiarch)" "$home/lib"
+    # No cache: a wheel built for another environment points at that one's folder.
+    CYCLONEDDS_HOME="$home" "$python" -m pip install -q --no-cache-dir cyclonedds==0.10.2
+    "$python" -c 'import cyclonedds.domain'
+done
