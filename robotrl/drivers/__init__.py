@@ -1,1 +1,24 @@
-"""One robot protocol a file."""
+"""One robot protocol a file. Drivers are found by the entry-point group `robotrl.drivers`."""
+
+from importlib.metadata import entry_points
+
+from robotrl.errors import InputError, unknown
+from robotrl.runtime.driver import Driver, Setup
+
+GROUP = "robotrl.drivers"
+
+
+def find_driver(name: str) -> type[Driver]:
+    known = {entry.name: entry for entry in entry_points(group=GROUP)}
+    if name not in known:
+        raise unknown("driver", name, known)
+    try:
+        return known[name].load()
+    except ModuleNotFoundError as error:
+        raise InputError(f"the driver {name!r} needs the package {error.name}, which is not installed here") from error
+
+
+def open_driver(setup: Setup) -> Driver:
+    """Connect, read-only, through the driver that the profile names."""
+    setup.profile.require_connection()
+    return find_driver(setup.profile.driver)(setup)

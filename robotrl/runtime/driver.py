@@ -1,0 +1,116 @@
+"""What a driver gives the control loop, and takes from it.
+
+A driver moves raw numbers. It applies no sign, zero offset or IMU mounting, and judges nothing: the runtime does both.
+Every per-motor array is in the order of `Setup.motors`.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from numpy.typing import NDArray
+
+from robotrl.runtime.policy import Policy
+from robotrl.runtime.profile import Profile
+from robotrl.runtime.signals import USER_INPUTS, Array, Signals
+
+Clock = Callable[[], float]  # seconds
+
+
+class JointCommand(NamedTuple):
+    """Torque is kp * (position error) + kd * (velocity error). The arrays are never changed later, nor may you."""
+
+    position: Array
+    velocity: Array
+    kp: Array
+    kd: Array
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A hand-held remote. Buttons are true while held down; the loop finds the presses."""
+
+    arrived: float
+    sticks: tuple[float, float, float] = (0.0, 0.0, 0.0)  # forward, left, turn left; each from -1 to 1
+    start: bool = False
+    stop: bool = False
+    estop: bool = False
+    hold: bool = False  # the hold-to-run button
+
+
+@dataclass
+class Reading:
+    """The newest that has been heard from the robot, however old. Leave out what the robot does not report."""
+
+    # By their names in the policy format, with no batch axis; `imu_quat` is w, x, y, z, sensor to world.
+    signals: Signals = field(default_factory=dict)
+    # When each signal came, by `Setup.clock`. For one put together from several messages, its oldest part.
+    arrived: dict[str, float] = field(default_factory=dict)
+    missing: str = ""  # why a signal is absent or old, if the driver knows: "joint_states has no joint 'knee'"
+    motor_temperature: Array | None = None  # degrees Celsius
+    motor_error: NDArray | None = None  # the maker's codes; 0 is healthy
+    battery: float | None = None  # charge left, from 0 to 1
+    second_publisher: str = ""  # says who else commands this robot; our own idle watchdog does not count
+    second_robot: str = ""  # says how it shows that two robots report on one topic
+    operator: Operator | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a driver is opened with. Without its clock, it is pickled for the watchdog."""
+
+    profile: Profile  # the driver checks `profile.connection` itself, with `from_mapping`
+    robot: str
+    motors: tuple[str, ...]  # the driver's own names for the motors to read and command; refuse one you lack
+    signals: tuple[str, ...] = ("joint_pos", "joint_vel", "imu_quat", "imu_gyro")  # those the loop needs
+    control_hz: float = 50.0
+    clock: Clock = time.monotonic
+    watchdog: bool = False  # this copy lives in the watchdog's process: see `Driver.keeps_last_command`
+
+    @staticmethod
+    def for_policy(policy: Policy, profile: Profile, clock: Clock = time.monotonic) -> "Setup":
+        """Refuses a profile that does not fit the policy, before anything is connected."""
+        manifest = policy.manifest
+        motors = tuple(joint.motor for joint in profile.fit(manifest))
+        guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * (profile.limits.max_tilt is not None)
+        signals = tuple(dict.fromkeys(guarded + [name for name in policy.inputs if name not in USER_INPUTS]))
+        return Setup(profile, manifest.robot, motors, signals, manifest.control_hz, clock)
+
+
+class Driver(ABC):
+    """One robot protocol. Register the class under the entry-point group `robotrl.drivers`.
+
+    `Driver(setup)` connects read-only and returns without waiting for the robot. It raises InputError for a
+    connection or motor name that it cannot use. Nothing may be sent to the motors before `take_control`.
+    """
+
+    # The robot obeys its last command for ever. The loop then starts a watchdog process, which opens
+    # `type(driver)(replace(driver.setup, watchdog=True))` and calls `take_control` at once, before any `start`: there
+    # that must only get ready to write, and leave the robot alone. If the loop falls silent, it reads and writes.
+    keeps_last_command = False
+    # False where the gains are fixed on the robot. The profile must then state them, and they must be the policy's.
+    sends_gains = True
+    # False where a link that can be lost lies between this process and the motors. The user must then allow that.
+    on_robot = True
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    @abstractmethod
+    def read(self) -> Reading:
+        """Called once a control step; must not block. No other thread may change what it returns."""
+
+    def take_control(self) -> None:  # noqa: B027
+        """Get ready to `write`, and release any built-in controller. InputError if that fails.
+
+        Called once, at the first `start`. It may take seconds, while another thread goes on calling `read`.
+        """
+
+    @abstractmethod
+    def write(self, command: JointCommand) -> None:
+        """Called at most once a control step, and only after `take_control`; must not block."""
+
+    def close(self) -> None:  # noqa: B027
+        """Disconnect, once the last command has left."""

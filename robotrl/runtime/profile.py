@@ -1,0 +1,172 @@
+"""A profile: how one robot is reached and wired, what it may do, and how it stops."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+
+from robotrl.errors import InputError, unknown
+from robotrl.files import read_yaml, shipped, write_atomically
+from robotrl.runtime.manifest import Manifest
+from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive, Range, from_mapping, to_mapping
+
+FORMAT = 1
+
+# damp: no stiffness, so legs sink. hold: stay where it is, for an arm. zero: brake to no speed, for a wheel.
+SafeStop = Literal["damp", "hold", "zero"]
+
+
+@dataclass(frozen=True)
+class Joint(Checked):
+    """The policy's angle is `sign * (the motor's angle - offset)`. All else here is in the policy's terms."""
+
+    motor: str = ""  # the driver's name for it; by default the joint's own
+    sign: int = 1
+    offset: float = 0.0
+    # These can only tighten the limits in the policy file.
+    range: Range | None = None
+    max_speed: Positive | None = None
+    max_torque: Positive | None = None
+    # The robot's own gains, where they cannot be sent.
+    kp: NonNegative | None = None
+    kd: NonNegative | None = None
+    rest: float | None = None  # where `stop` leaves it; by default, where `start` found it
+    safe_stop: SafeStop | None = None  # by default the profile's
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sign not in (1, -1):
+            raise InputError(f"sign must be 1 or -1, not {self.sign}")
+
+
+@dataclass(frozen=True)
+class Thresholds(Checked):
+    """Where each guard trips. Times are in seconds, and angles in radians."""
+
+    max_age: Positive = 0.1  # of a signal
+    max_lateness: Positive = 0.1  # of a control step
+    max_tilt: Annotated[float, Bounds(0, math.pi, low_excluded=True)] | None = 1.0  # null: the robot has no IMU
+    joint_pos_margin: NonNegative = 0.15  # beyond the joint's range
+    joint_vel_factor: Positive = 1.2  # times the joint's top speed
+    torque_factor: Positive = 2.0  # times the motor's limit, for the torque that a command asks for
+    max_jump: Positive = 1.5  # of a position target, in one control step
+    max_temperature: float = 80.0  # degrees Celsius
+    min_battery: Fraction = 0.1
+    command_timeout: Positive = 0.5  # a velocity command older than this is zero, which is no fault
+
+
+@dataclass(frozen=True)
+class Ramps(Checked):
+    """Seconds. `start` takes `rise`; `stop` takes the other three in turn."""
+
+    rise: Positive = 2.0  # to the policy's default pose
+    settle: NonNegative = 0.6  # the policy runs on, asked to stand still
+    lower: Positive = 2.0  # to the rest pose
+    fade: Positive = 0.5  # the gains go to those of the safe stop
+
+
+@dataclass(frozen=True)
+class Profile(Checked):
+    driver: str
+    format: int = FORMAT
+    robot: str | None = None  # None fits any
+    connection: dict[str, Any] = field(default_factory=dict)  # the driver's own; a null must be set by the user
+    joints: dict[str, Joint] = field(default_factory=dict)  # by the policy's names: all of them, or none
+    imu_rpy_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the IMU's axes in the body's, as a URDF's rpy
+    limits: Thresholds = field(default_factory=Thresholds)
+    safe_stop: SafeStop = "damp"
+    damping: Positive = 3.0  # kd of a damped joint
+    ramps: Ramps = field(default_factory=Ramps)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        motors = self.motors()
+        if twice := [motor for motor in motors if motors.count(motor) > 1]:
+            raise InputError(f"two joints are given the motor {twice[0]!r}")
+
+    def motors(self) -> tuple[str, ...]:
+        return tuple(joint.motor or name for name, joint in self.joints.items())
+
+    def fit(self, manifest: Manifest) -> tuple[Joint, ...]:
+        """An entry for each of the policy's joints, in its order, with `motor` and `safe_stop` filled in."""
+        if self.robot not in (None, manifest.robot):
+            raise InputError(f"the policy is for the robot {manifest.robot!r}, and the profile for {self.robot!r}")
+        for name in self.joints:
+            if name not in manifest.joints:
+                raise InputError(f"the profile does not fit the policy: {unknown('joint', name, manifest.joints)}")
+        if self.joints and (absent := [name for name in manifest.joints if name not in self.joints]):
+            raise InputError(f"the profile lacks the policy's joint {absent[0]!r}")
+        entries = {name: self.joints.get(name, Joint()) for name in manifest.joints}
+        return tuple(
+            dataclasses.replace(joint, motor=joint.motor or name, safe_stop=joint.safe_stop or self.safe_stop)
+            for name, joint in entries.items()
+        )
+
+    def connected(self, connect: Sequence[str]) -> "Profile":
+        """With connection values set from `NAME=VALUE` texts. A value is a number, true, false, or else text."""
+        connection = dict(self.connection)
+        for setting in connect:
+            name, _, text = (part.strip() for part in setting.partition("="))
+            if not name or not text:
+                raise InputError(f"a connection value is given as NAME=VALUE, not {setting!r}")
+            connection[name] = _scalar(text)
+        return dataclasses.replace(self, connection=connection)
+
+    def require_connection(self) -> None:
+        for name, value in self.connection.items():
+            if value is None:
+                raise InputError(f"the profile has no connection.{name}: set it there, or with --connect {name}=VALUE")
+
+
+def shipped_profiles() -> dict[str, Path]:
+    return {path.parent.name: path for path in sorted(shipped("hardware").glob("*/profile.yaml"))}
+
+
+def find_profile(profile: str | Path) -> Path:
+    """The file that `--profile` means: a shipped name, a file, or a folder that holds profile.yaml."""
+    known, path = shipped_profiles(), Path(profile).expanduser()
+    if isinstance(profile, str) and profile in known:
+        return known[profile]
+    if path.is_dir():
+        return path / "profile.yaml"
+    if path.exists() or path.suffix or len(path.parts) > 1:
+        return path
+    raise unknown("profile", profile, known)
+
+
+def load_profile(profile: str | Path, connect: Sequence[str] = ()) -> Profile:
+    path = find_profile(profile)
+    values = read_yaml(path)
+    if isinstance(values.get("format"), int) and values["format"] > FORMAT:
+        raise InputError(f"{path} is in profile format {values['format']}, which is too new: upgrade robotrl")
+    if isinstance(values.get("joints"), dict):
+        for name, entry in values["joints"].items():  # one by one, so that an error names its joint
+            from_mapping(Joint, entry, f"{path}, joint {name}")
+    # A heading with nothing under it reads as null.
+    values |= {name: {} for name in ("connection", "joints") if values.get(name) is None}
+    return from_mapping(Profile, values, path).connected(connect)
+
+
+def save_profile(profile: Profile, path: Path, comment: str = "") -> None:
+    """A file already at `path` is kept beside it, as `.previous`."""
+    values, plain = to_mapping(profile), to_mapping(Joint())
+    values["joints"] = {
+        name: {key: value for key, value in entry.items() if value != plain[key]}
+        for name, entry in values["joints"].items()
+    }
+    text = "".join(f"# {line}\n" for line in comment.splitlines())
+    text += yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    write_atomically(path, text.encode(), keep_previous_as=path.with_name(f"{path.name}.previous"))
+
+
+def _scalar(text: str) -> object:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False}.get(text.lower(), text)

@@ -1,0 +1,71 @@
+"""What the control loop tells of itself."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from robotrl.runtime.driver import JointCommand
+from robotrl.runtime.signals import Signals
+
+
+class State(Enum):
+    IDLE = "idle"  # nothing is sent
+    STARTING = "starting"  # a ramp to the policy's default pose
+    RUNNING = "running"
+    STOPPING = "stopping"  # the policy stands still; then a ramp to the rest pose, and the gains fade
+    FAULT = "fault"  # the safe stop is sent, if the robot was being commanded, until `reset`
+
+
+FAULTS = (
+    "missing_signal",
+    "stale_signal",
+    "invalid_signal",  # not finite, the wrong size, or a quaternion that is no rotation
+    "tilt",
+    "joint_position",
+    "joint_speed",
+    "torque",
+    "command_jump",
+    "invalid_command",
+    "deadline",
+    "time_jump",
+    "motor_heat",
+    "motor_error",
+    "low_battery",
+    "second_publisher",
+    "second_robot",
+    "estop",
+    "hold_released",
+    "watchdog",
+    "exception",
+    "interrupted",
+)
+
+
+class Fault(NamedTuple):
+    name: str  # one of FAULTS
+    detail: str  # which joint or signal, its value, and the limit
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.detail}"
+
+
+class Reply(NamedTuple):
+    """The answer to a request, as ROS's Trigger has it."""
+
+    success: bool
+    message: str
+
+
+class Step(NamedTuple):
+    """One control step. Nothing in it is changed later, so it can be handed to another thread as it is.
+
+    Joints are the manifest's, in its order; signs, offsets and the IMU's mounting are applied.
+    """
+
+    time: float  # when it began, on the loop's clock
+    state: State  # after it
+    fault: Fault | None  # the latched fault; when idle, what would refuse a `start`
+    signals: Signals  # the sensors' and the user's, with no batch axis; empty while one is missing
+    command: JointCommand | None  # in a dry run, what would have been sent
+    lateness: float  # seconds after its deadline that it began
+    duration: float  # seconds of real time from reading to writing
+    inference: float  # of those, in the policy; 0 where it did not run
