@@ -1,0 +1,256 @@
+"""The control loop: read, judge, infer, write, at a fixed rate."""
+
+import contextlib
+import gc
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from time import perf_counter
+
+from robotrl.errors import InputError
+from robotrl.runtime.driver import Driver, JointCommand, Operator, Reading
+from robotrl.runtime.policy import Policy
+from robotrl.runtime.signals import Array
+from robotrl.runtime.steering import Steering
+from robotrl.runtime.step import Fault, Reply, State, Step
+from robotrl.runtime.supervisor import MOVING, Supervisor
+from robotrl.runtime.timing import ManualClock, Timing, beats
+from robotrl.runtime.watchdog import Watchdog
+
+__all__ = ["ControlLoop", "ManualClock"]
+
+
+class ControlLoop:
+    """Owns `driver` and closes it. One thread calls `tick` or `run`; any may make requests.
+
+    `dry_run` reads and infers, but never commands. `remote` allows a driver that is not on the robot. With
+    `hold_to_run`, the robot moves only while the operator holds that button. Each hook is called with every `Step`
+    on the loop's thread, so it must do no more than queue it.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        driver: Driver,
+        *,
+        dry_run: bool = False,
+        remote: bool = False,
+        hold_to_run: bool = False,
+        hooks: Sequence[Callable[[Step], object]] = (),
+    ) -> None:
+        self.policy, self.driver, self.hooks = policy, driver, list(hooks)
+        self.period = 1 / policy.manifest.control_hz
+        self.timing = Timing()
+        self.last: Step | None = None
+        self.interrupted: str | None = None
+        self._dry_run, self._hold_to_run = dry_run, hold_to_run
+        self._clock, self._limits = driver.setup.clock, driver.setup.profile.limits
+        self._lock, self._taking_control = threading.RLock(), threading.Lock()
+        self._in_control, self._closed = dry_run, False
+        self._halts = 0  # counts requests that cancel a `start` which is still taking control
+        self._ticked_at = self._clock()
+        self._buttons: Operator | None = None
+        try:
+            if not (driver.on_robot or remote or dry_run):
+                raise InputError(
+                    "this is not known to be the robot's own computer, and nothing here can stop the robot once the "
+                    "link is lost: run on the robot, or accept that with --remote"
+                )
+            self._steering = Steering(policy, self._limits.command_timeout)
+            self._supervisor = Supervisor(policy, driver.setup, driver.sends_gains, dry_run)
+            watched = driver.keeps_last_command and not dry_run
+            self.watchdog = Watchdog(driver, self._supervisor.joints) if watched else None
+        except BaseException:
+            driver.close()
+            raise
+
+    def __enter__(self) -> "ControlLoop":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close(error)
+
+    @property
+    def state(self) -> State:
+        return self._supervisor.state
+
+    @property
+    def fault(self) -> Fault | None:
+        """The latched fault; when idle, what would refuse a `start`."""
+        return self._supervisor.fault
+
+    def tick(self, lateness: float = 0.0) -> Step:
+        """One control step. An exception in it sends the safe stop before it is raised."""
+        supervisor = self._supervisor
+        with self._lock:
+            try:
+                began = perf_counter()
+                reading = self.driver.read()
+                now = self._clock()
+                fault = self._judge(reading, now)
+                fault = self._judge_gap(now) or fault
+                operator = self._obey(reading.operator, now, ready=fault is None)
+                command = supervisor.step(fault, self._steering.velocity(now, operator))
+                self._send(command)
+                duration, signals, inference = perf_counter() - began, supervisor.sensors.signals, supervisor.inference
+                step = Step(now, supervisor.state, supervisor.fault, signals, command, lateness, duration, inference)
+                self.last = step
+                self.timing.add(lateness, duration, inference)
+                for hook in self.hooks:
+                    hook(step)
+            except BaseException as error:
+                self._stop_now(_fault_of(error))
+                raise
+        return step
+
+    def run(self, until: Callable[[], bool] = lambda: False, sleep: Callable[[float], object] = time.sleep) -> None:
+        """Tick at the policy's rate until `until()` or an interrupt."""
+        gc.freeze()  # a full collection of all that was imported would take several control periods
+        try:
+            for lateness in beats(self.period, self._clock, sleep, lambda: self.interrupted is not None or until()):
+                self.tick(lateness)
+            if self.interrupted is not None:
+                self.tick()
+        finally:
+            gc.unfreeze()
+
+    def start(self) -> Reply:
+        """Refused, never queued, unless all is well now. The first one takes control, which may take seconds."""
+        with self._lock:
+            if self._closed:
+                return Reply(False, "the control loop is closed")
+            halts, reading, now = self._halts, self.driver.read(), self._clock()
+            fault = self._judge(reading, now)
+            if self._in_control:
+                if (reply := self._supervisor.start(fault)).success:
+                    self._ticked_at = now
+                return reply
+            # The other publisher may be the built-in controller, which taking control releases.
+            if refusal := self._supervisor.refuse_start(None if fault and fault.name == "second_publisher" else fault):
+                return refusal
+            if not self._taking_control.acquire(blocking=False):
+                return Reply(False, "already taking control")
+        try:
+            self.driver.take_control()
+            self._in_control = True
+        except InputError as error:
+            with self._lock:
+                self._supervisor.trip(Fault("exception", f"could not take control: {error}"))
+            return Reply(False, str(error))
+        finally:
+            self._taking_control.release()
+        with self._lock:
+            return self.start() if halts == self._halts else Reply(False, "stopped while taking control")
+
+    def stop(self) -> Reply:
+        with self._lock:
+            self._halts += 1
+            return self._supervisor.stop()
+
+    def estop(self) -> Reply:
+        with self._lock:
+            self._halts += 1
+            self._supervisor.trip(Fault("estop", "an emergency stop was requested"))
+            return Reply(True, str(self.fault))
+
+    def reset(self) -> Reply:
+        with self._lock:
+            return self._supervisor.reset()
+
+    def steer(self, velocity: Sequence[float] | Array) -> Reply:
+        """Forward, left, yaw rate. It falls to zero after the profile's `command_timeout`, so repeat it."""
+        usable = self._steering.ask(velocity, self._clock())
+        return Reply(usable, "" if usable else "a velocity command is three finite numbers; it is now zero")
+
+    def interrupt(self, cause: str = "a request") -> None:
+        """Make the next tick send the safe stop, and `run` return. It takes no lock, so a signal handler may call it."""
+        self.interrupted = cause
+
+    @contextlib.contextmanager
+    def stopping_on_signals(self) -> Iterator[None]:
+        """For the main thread."""
+        previous = {
+            number: signal.signal(number, lambda caught, _: self.interrupt(signal.Signals(caught).name))
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        }
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def close(self, error: BaseException | None = None) -> None:
+        """A robot that is still moving gets the safe stop."""
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+            if self.state is not State.IDLE:
+                cause = self.interrupted or "the control loop being closed"
+                self._stop_now(_fault_of(error) if error else Fault("interrupted", f"by {cause}"))
+        with self._taking_control, contextlib.closing(self.driver):
+            if self.watchdog is not None:
+                self.watchdog.close()
+
+    def _judge(self, reading: Reading, now: float) -> Fault | None:
+        supervisor, operator = self._supervisor, reading.operator
+        fault = supervisor.judge(reading, now)
+        if self.interrupted is not None:
+            supervisor.trip(Fault("interrupted", f"by {self.interrupted}"))
+        if operator is not None and operator.estop:
+            supervisor.trip(Fault("estop", "the remote's emergency stop was pressed"))
+        if self.watchdog is not None:
+            fault = self.watchdog.judge() or fault
+        if self._hold_to_run and (fault is None or fault.name == "second_publisher"):
+            if operator is None or not now - operator.arrived <= self._limits.max_age:
+                return Fault("hold_released", "hold-to-run is on, and no remote is heard")
+            if not operator.hold:
+                return Fault("hold_released", "the hold-to-run button is not held")
+        return fault
+
+    def _judge_gap(self, now: float) -> Fault | None:
+        gap, self._ticked_at = now - self._ticked_at, now
+        if gap < 0:
+            return Fault("time_jump", f"the clock went back by {-gap:.3g} s")
+        if gap - self.period > self._limits.max_lateness and self.state in MOVING:
+            return Fault(
+                "deadline", f"a step came {gap - self.period:.3g} s late, beyond {self._limits.max_lateness:g}"
+            )
+        return None
+
+    def _obey(self, operator: Operator | None, now: float, ready: bool) -> Operator | None:
+        """Act on the remote's buttons, and give it back if it is fresh."""
+        before = self._buttons
+        if operator is None or not abs(now - operator.arrived) <= self._limits.max_age:
+            self._buttons = None
+            return None
+        self._buttons = operator
+        if operator.stop:
+            self.stop()
+        # Only a press that was seen to begin: a button found held when the link comes back starts nothing.
+        elif operator.start and before is not None and not before.start:
+            if not self._in_control:
+                threading.Thread(target=self.start, daemon=True).start()
+            elif ready:
+                self._supervisor.start(None)
+        return operator
+
+    def _send(self, command: JointCommand | None) -> None:
+        if command is None:
+            if self.watchdog is not None:
+                self.watchdog.disarm()
+        elif not self._dry_run:
+            if self.watchdog is not None:  # first, so that no command is ever out unwatched
+                self.watchdog.beat(self._supervisor.position)
+            self.driver.write(self._supervisor.joints.to_motors(command))
+
+    def _stop_now(self, fault: Fault) -> None:
+        """Outside the rhythm of steps. The watchdog stays armed, so it repeats the stop in case this one fails."""
+        self._supervisor.trip(fault)
+        with contextlib.suppress(Exception):
+            self._send(self._supervisor.step(fault, self._steering.still))
+
+
+def _fault_of(error: BaseException) -> Fault:
+    return Fault("exception", f"{type(error).__name__}: {error}")

@@ -1,0 +1,138 @@
+"""A second process that sends the safe stop when the control loop is killed, frozen or stuck."""
+
+import contextlib
+import dataclasses
+import mmap
+import os
+import pickle
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+
+import numpy as np
+
+from robotrl.errors import InputError
+from robotrl.runtime.driver import Driver
+from robotrl.runtime.joints import Joints
+from robotrl.runtime.signals import Array
+from robotrl.runtime.step import Fault
+
+STARTUP_SECONDS = 60.0
+REPEAT_SECONDS = 1.0  # for how long the stop is repeated once the loop's process is gone
+
+# The two processes share an array of numbers, so that a heartbeat costs no system call.
+BEAT = 0  # the monotonic time of the last command; 0 while the robot is not being commanded
+READY = 1
+TRIPS = 2
+POSITION = 3  # from here on, the joints' last good positions
+
+
+class Watchdog:
+    """The control loop's end."""
+
+    def __init__(self, driver: Driver, joints: Joints) -> None:
+        setup = dataclasses.replace(driver.setup, clock=time.monotonic, watchdog=True)
+        with tempfile.TemporaryFile() as file:
+            file.truncate(8 * (POSITION + len(joints.names)))
+            self._shared, self._position = _map(file.fileno())
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", __name__, str(file.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[file.fileno()],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,  # out of reach of Ctrl-C, Ctrl-Z and a closing terminal
+            )
+        self.pid, self._trips_seen = self._process.pid, 0.0
+        threading.Thread(target=self._process.wait, daemon=True).start()  # sets `returncode` the moment it dies
+        try:
+            self._hand_over(pickle.dumps((type(driver), setup, joints)))
+        except BaseException:
+            self._process.kill()
+            self.close()
+            raise
+
+    def beat(self, position: Array) -> None:
+        self._position[...] = position
+        self._shared[BEAT] = time.monotonic()
+
+    def disarm(self) -> None:
+        self._shared[BEAT] = 0.0
+
+    def judge(self) -> Fault | None:
+        if self._process.returncode is not None:
+            return Fault("watchdog", "the watchdog's process has ended: restart the controller")
+        if self._shared[TRIPS] != self._trips_seen:
+            self._trips_seen = self._shared[TRIPS]
+            return Fault("watchdog", "the control loop fell silent, and the watchdog stopped the robot")
+        return None
+
+    def close(self) -> None:
+        """Unless disarmed, the watchdog sends the stop before it ends."""
+        assert self._process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.close()
+        try:
+            self._process.wait(REPEAT_SECONDS + 5)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+
+    def _hand_over(self, orders: bytes) -> None:
+        assert self._process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.write(orders)
+            self._process.stdin.flush()
+        deadline = time.monotonic() + STARTUP_SECONDS
+        while not self._shared[READY]:
+            if self._process.returncode is not None or time.monotonic() > deadline:
+                raise InputError("the watchdog could not connect, and this robot must not run without it")
+            time.sleep(0.01)
+
+
+def _map(descriptor: int) -> tuple["memoryview[float]", Array]:
+    memory = mmap.mmap(descriptor, 0)
+    return memoryview(memory).cast("d"), np.frombuffer(memory, float)[POSITION:]
+
+
+def _watch(driver: Driver, joints: Joints, shared: "memoryview[float]", position: Array) -> None:
+    period = 1 / driver.setup.control_hz
+    patience = period + driver.setup.profile.limits.max_lateness
+    tripped, leave_at = False, None
+    while leave_at is None or time.monotonic() < leave_at:
+        if leave_at is not None:
+            time.sleep(period)
+        elif select.select([sys.stdin], [], [], period if tripped else period / 2)[0]:  # the pipe has closed
+            if not shared[BEAT]:
+                return
+            leave_at = time.monotonic() + REPEAT_SECONDS
+        now, beat = time.monotonic(), shared[BEAT]
+        silent = bool(beat) and (leave_at is not None or now - beat > patience)
+        shared[TRIPS] += silent and not tripped
+        tripped = silent
+        if tripped:
+            with contextlib.suppress(Exception):  # some drivers need the robot's state to write; try either way
+                driver.read()
+            driver.write(joints.to_motors(joints.safe_stop(position)))
+
+
+def _main() -> None:
+    # A service manager signals every process at once. This one leaves when the loop has.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    shared, position = _map(int(sys.argv[1]))
+    kind, setup, joints = pickle.load(sys.stdin.buffer)
+    try:
+        with contextlib.closing(kind(setup)) as driver:
+            driver.take_control()
+            shared[READY] = 1.0
+            _watch(driver, joints, shared, position)
+    except InputError as error:
+        sys.exit(f"robotrl watchdog: {error}")
+
+
+if __name__ == "__main__":
+    _main()

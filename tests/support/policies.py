@@ -1,0 +1,79 @@
+"""Tiny policy files with the Go2's signals, built without torch."""
+
+import dataclasses
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from robotrl.runtime.manifest import METADATA_KEY, Limits, Manifest
+
+JOINTS = tuple(f"{leg}_{part}_joint" for leg in ("FL", "FR", "RL", "RR") for part in ("hip", "thigh", "calf"))
+MANIFEST = Manifest(
+    robot="go2",
+    task="walk",
+    control_hz=50.0,
+    joints=JOINTS,
+    kp=(30.0,) * 12,
+    kd=(0.7,) * 12,
+    default_joint_pos=(0.0, 0.8, -1.5) * 4,
+    limits=Limits(
+        joint_pos_min=(-1.0472, -1.5708, -2.7227) * 2 + (-1.0472, -0.5236, -2.7227) * 2,
+        joint_pos_max=(1.0472, 3.4907, -0.83776) * 2 + (1.0472, 4.5379, -0.83776) * 2,
+        joint_vel=(30.1, 30.1, 20.07) * 4,
+        torque=(23.7, 23.7, 35.55) * 4,
+    ),
+    command_ranges={"velocity_command": ((-1.0, 1.0), (-0.5, 0.5), (-1.0, 1.0))},
+)
+
+
+def write_policy(path, *, gyro_gain=0.0, wheels=False, **manifest_changes):
+    """It stands, and sways with the command:
+
+        target = default pose + 0.1 * command (repeated for each leg) * sin(0.2 * steps so far) + gyro_gain * gyro
+
+    With `wheels`, it also gives a `joint_vel_target` of 100 times the command.
+    """
+    manifest = dataclasses.replace(MANIFEST, **manifest_changes)
+    count = len(manifest.joints)
+    spread = np.eye(3)[:, np.arange(count) % 3]
+    constants = {"sway": 0.1 * spread, "react": gyro_gain * spread, "pose": manifest.default_joint_pos, "turn": [0.2]}
+    nodes = [
+        ("Add", ["state", "turn"], "next_state"),
+        ("Sin", ["state"], "wave"),
+        ("MatMul", ["velocity_command", "sway"], "reach"),
+        ("Mul", ["reach", "wave"], "swaying"),
+        ("MatMul", ["imu_gyro", "react"], "reaction"),
+        ("Sum", ["swaying", "reaction", "pose"], "joint_pos_target"),
+    ]
+    inputs = {"joint_pos": count, "joint_vel": count, "imu_quat": 4, "imu_gyro": 3, "velocity_command": 3, "state": 1}
+    outputs = {"joint_pos_target": count, "next_state": 1}
+    if wheels:
+        constants["spin"], outputs["joint_vel_target"] = 100 * spread, count
+        nodes.append(("MatMul", ["velocity_command", "spin"], "joint_vel_target"))
+    graph = helper.make_graph(
+        [helper.make_node(operator, sources, [result]) for operator, sources, result in nodes],
+        "policy",
+        _ports(inputs),
+        _ports(outputs),
+        [numpy_helper.from_array(np.array(values, np.float32), name) for name, values in constants.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
+    return _save(model, manifest, path)
+
+
+def rewrite_manifest(source, path, **changes):
+    """A copy of the policy at `source` that says other things of itself."""
+    model = onnx.load(str(source))
+    text = next(entry.value for entry in model.metadata_props if entry.key == METADATA_KEY)
+    return _save(model, dataclasses.replace(Manifest.from_json(text, source), **changes), path)
+
+
+def _ports(sizes):
+    return [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", size]) for name, size in sizes.items()]
+
+
+def _save(model, manifest, path):
+    helper.set_model_props(model, {METADATA_KEY: manifest.to_json()})
+    onnx.save(model, str(path))
+    return path
