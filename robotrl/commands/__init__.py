@@ -27,4 +27,5 @@ COMMANDS = {
     "train": Command("Train a policy and export it", "TrainSettings", "train"),
     "eval": Command("Score a policy file in simulation", "EvalSettings", "evaluate"),
     "play": Command("Watch a policy in the browser, or film it", "PlaySettings", "play"),
+    "run": Command("Run a policy on a robot or a simulator, without ROS", "RunSettings", "run"),
 }

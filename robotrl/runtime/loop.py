@@ -48,7 +48,7 @@ class ControlLoop:
         self._clock, self._limits = driver.setup.clock, driver.setup.profile.limits
         self._lock, self._taking_control = threading.RLock(), threading.Lock()
         self._in_control, self._closed = dry_run, False
-        self._halts = 0  # counts requests that cancel a `start` which is still taking control
+        self.halts = 0  # counts `stop` and `estop`, which also cancel a start that is still on its way
         self._ticked_at = self._clock()
         self._buttons: Operator | None = None
         try:
@@ -92,6 +92,8 @@ class ControlLoop:
                 fault = self._judge_gap(now) or fault
                 operator = self._obey(reading.operator, now, ready=fault is None)
                 command = supervisor.step(fault, self._steering.velocity(now, operator))
+                if (taken := self._clock() - now) > self._limits.max_lateness and supervisor.state in MOVING:
+                    command = self._overrule(Fault("deadline", f"a command took {taken:.3g} s to compute"))
                 self._send(command)
                 duration, signals, inference = perf_counter() - began, supervisor.sensors.signals, supervisor.inference
                 step = Step(now, supervisor.state, supervisor.fault, signals, command, lateness, duration, inference)
@@ -120,7 +122,7 @@ class ControlLoop:
         with self._lock:
             if self._closed:
                 return Reply(False, "the control loop is closed")
-            halts, reading, now = self._halts, self.driver.read(), self._clock()
+            halts, reading, now = self.halts, self.driver.read(), self._clock()
             fault = self._judge(reading, now)
             if self._in_control:
                 if (reply := self._supervisor.start(fault)).success:
@@ -141,16 +143,16 @@ class ControlLoop:
         finally:
             self._taking_control.release()
         with self._lock:
-            return self.start() if halts == self._halts else Reply(False, "stopped while taking control")
+            return self.start() if halts == self.halts else Reply(False, "stopped while taking control")
 
     def stop(self) -> Reply:
         with self._lock:
-            self._halts += 1
+            self.halts += 1
             return self._supervisor.stop()
 
     def estop(self) -> Reply:
         with self._lock:
-            self._halts += 1
+            self.halts += 1
             self._supervisor.trip(Fault("estop", "an emergency stop was requested"))
             return Reply(True, str(self.fault))
 
@@ -164,7 +166,7 @@ class ControlLoop:
         return Reply(usable, "" if usable else "a velocity command is three finite numbers; it is now zero")
 
     def interrupt(self, cause: str = "a request") -> None:
-        """Make the next tick send the safe stop, and `run` return. It takes no lock, so a signal handler may call it."""
+        """The next tick sends the safe stop, and `run` returns. It takes no lock, so a signal handler may call it."""
         self.interrupted = cause
 
     @contextlib.contextmanager
@@ -247,9 +249,17 @@ class ControlLoop:
 
     def _stop_now(self, fault: Fault) -> None:
         """Outside the rhythm of steps. The watchdog stays armed, so it repeats the stop in case this one fails."""
-        self._supervisor.trip(fault)
+        command = self._overrule(fault)
         with contextlib.suppress(Exception):
-            self._send(self._supervisor.step(fault, self._steering.still))
+            self._send(command)
+        self.last = Step(self._clock(), self.state, self.fault, {}, command, 0.0, 0.0, 0.0)
+        for hook in self.hooks:
+            with contextlib.suppress(Exception):
+                hook(self.last)
+
+    def _overrule(self, fault: Fault) -> JointCommand | None:
+        self._supervisor.trip(fault)
+        return self._supervisor.step(fault, self._steering.still)
 
 
 def _fault_of(error: BaseException) -> Fault:

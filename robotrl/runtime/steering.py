@@ -25,7 +25,7 @@ class Steering:
         self._low, self._high = np.array(ranges or [(0, 0)] * 3, float).T
         self._timeout = timeout
         self.still: Array = np.zeros(3)
-        self._asked = (self.still, -math.inf)
+        self._asked: tuple[Array, float] = (self.still, -math.inf)
 
     def ask(self, velocity: Sequence[float] | Array, now: float) -> bool:
         """Anything but three finite numbers asks for zero, and gives False."""

@@ -173,7 +173,7 @@ class Supervisor:
 
     def _warm_up(self) -> None:
         """The first calls of a session allocate, and take many times as long as the rest."""
-        signals = {name: np.zeros(shape) for name, shape in self._policy.inputs.items()}
+        signals: Signals = {name: np.zeros(shape) for name, shape in self._policy.inputs.items()}
         signals |= {"joint_pos": self.joints.default_pos, "imu_quat": np.array([1.0, 0, 0, 0])}
         for _ in range(WARM_UP_STEPS):
             self._infer(signals)

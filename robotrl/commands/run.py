@@ -1,0 +1,170 @@
+"""`robotrl run`: the control loop on a robot or a simulator, without ROS."""
+
+import contextlib
+import dataclasses
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from robotrl.commands import Outcome
+from robotrl.drivers import open_driver
+from robotrl.errors import InputError
+from robotrl.runtime.console import Console
+from robotrl.runtime.driver import Setup
+from robotrl.runtime.loop import ControlLoop
+from robotrl.runtime.policy import Policy
+from robotrl.runtime.profile import Profile, load_profile
+from robotrl.runtime.recorder import Recorder
+from robotrl.runtime.step import Fault, State, Step
+from robotrl.settings import Checked, Positive
+
+POLL_SECONDS = 0.05
+FAULT_SECONDS = 0.5  # for how long the safe stop is repeated before a run that nobody attends exits
+
+
+@dataclass(frozen=True)
+class RunSettings(Checked):
+    policy: tyro.conf.Positional[str]
+    """A policy file, a run folder or a shipped name."""
+    profile: str
+    """A profile file, or a shipped name such as sim."""
+    connect: tuple[str, ...] = ()
+    """NAME=VALUE for the profile's connection, such as interface=eth0."""
+    dry_run: bool = False
+    """Read and infer, but never command. It starts by itself."""
+    remote: bool = False
+    """Allow running away from the robot, although nothing can stop it once the link is lost."""
+    hold_to_run: bool = False
+    """Move only while the remote's hold-to-run button is held."""
+    log: Path | None = None
+    """A folder to record the run in, as MCAP."""
+    start: bool = False
+    """Start as soon as the robot is ready, with no key press."""
+    wait: Positive = 10.0
+    """Seconds for which --start waits for the robot to be ready."""
+    command: tuple[float, float, float] | None = None
+    """A fixed velocity command: forward and left in m/s, yaw rate in rad/s."""
+    duration: Positive | None = None
+    """Stop and exit after this many seconds of running."""
+    model: Path | None = None
+    """For the sim driver: an MJCF to simulate in place of the robot's own."""
+    robot: str | None = None
+    """For the sim driver: the robot's folder, if it is not built in."""
+
+
+def run(settings: RunSettings) -> Outcome:
+    """Call it on the main thread, which receives the signals."""
+    policy = Policy(settings.policy)
+    setup = Setup.for_policy(policy, _profile(settings))
+    with contextlib.ExitStack() as stack:
+        recorder = None
+        if settings.log is not None:
+            recorder = stack.enter_context(Recorder(settings.log, policy.manifest, dry_run=settings.dry_run))
+        loop = stack.enter_context(
+            ControlLoop(
+                policy,
+                open_driver(setup),
+                dry_run=settings.dry_run,
+                remote=settings.remote,
+                hold_to_run=settings.hold_to_run,
+                hooks=[recorder] if recorder else [],
+            )
+        )
+        attendant = _Attendant(loop, settings, lambda: recorder.problem if recorder else "")
+        with loop.stopping_on_signals():
+            attendant.run()
+    return _outcome(loop, attendant, recorder.problem if recorder else "")
+
+
+def _profile(settings: RunSettings) -> Profile:
+    profile = load_profile(settings.profile, settings.connect)
+    for name, value in (("model", settings.model), ("robot", settings.robot)):
+        if value is not None:
+            if profile.driver != "sim":
+                raise InputError(f"--{name} is for the sim driver, and this profile's is {profile.driver!r}")
+            profile = dataclasses.replace(profile, connection=profile.connection | {name: str(value)})
+    return profile
+
+
+class _Attendant:
+    """Does what the keys and flags ask for, on threads beside the loop's."""
+
+    def __init__(self, loop: ControlLoop, settings: RunSettings, problem: Callable[[], str]) -> None:
+        self._loop, self._settings, self._problem = loop, settings, problem
+        self._console, self._done = Console(loop), threading.Event()
+        self.running_seconds = 0.0
+        self.never_ready: Fault | None = None
+        loop.hooks.append(self._count)
+
+    def run(self) -> None:
+        jobs = [self._attend] + [self._start] * (self._settings.start or self._settings.dry_run)
+        threads = [threading.Thread(target=job, daemon=True) for job in jobs]
+        with self._console.opened():
+            for thread in threads:
+                thread.start()
+            try:
+                # If the keys die, so does the emergency stop: leaving then sends the safe stop.
+                self._loop.run(until=lambda: self._done.is_set() or not threads[0].is_alive())
+            except Exception:
+                if self._loop.state is not State.FAULT:  # otherwise it is reported as the fault
+                    raise
+            finally:
+                self._done.set()
+                self._loop.close()
+                threads[0].join(1.0)
+
+    def _count(self, step: Step) -> None:
+        if step.state is State.RUNNING:
+            self.running_seconds += self._loop.period
+
+    def _start(self) -> None:
+        loop, deadline = self._loop, time.monotonic() + self._settings.wait
+        halts = loop.halts
+        while not self._done.is_set() and loop.state is State.IDLE and loop.halts == halts:
+            if (reply := loop.start()).success:
+                return
+            if time.monotonic() > deadline:
+                self.never_ready = loop.fault or Fault("missing_signal", reply.message)
+                self._done.set()
+            time.sleep(POLL_SECONDS)
+
+    def _attend(self) -> None:
+        loop, settings, console = self._loop, self._settings, self._console
+        while not self._done.is_set():
+            if settings.command is not None:
+                loop.steer(settings.command)
+            console.listen(POLL_SECONDS)
+            console.show(self._problem())
+            leaving = console.quitting or (settings.duration is not None and self.running_seconds >= settings.duration)
+            if leaving:
+                loop.stop()
+            if loop.state is State.FAULT and (leaving or not console.interactive):
+                self._done.wait(FAULT_SECONDS)
+                self._done.set()
+            elif loop.state is State.IDLE and leaving:
+                self._done.set()
+
+
+def _outcome(loop: ControlLoop, attendant: _Attendant, log_problem: str) -> Outcome:
+    fault = loop.fault if loop.state is State.FAULT else attendant.never_ready
+    timing = loop.timing.summary()
+    figures = {
+        "state": loop.state.value,
+        "fault": fault.name if fault else None,
+        "fault_detail": fault.detail if fault else None,
+        "running_seconds": attendant.running_seconds,
+        "log_problem": log_problem or None,
+        **timing,
+    }
+    lines = [
+        f"ran for {attendant.running_seconds:.1f} s; a step took {timing['step_mean_ms']:.2f} ms, "
+        f"and 99% began within {timing['lateness_p99_ms']:.2f} ms of their time",
+        f"{'stopped by' if loop.state is State.FAULT else 'never started:'} {fault}" if fault else "",
+        log_problem,
+    ]
+    status = 0 if fault is None else 130 if fault.name == "interrupted" else 1
+    return Outcome(figures, "\n".join(filter(None, lines)), status)
