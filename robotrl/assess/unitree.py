@@ -1,0 +1,152 @@
+"""A simulated Go2 that speaks Unitree's wire protocol. For a rehearsal: `python -m robotrl.assess.unitree`."""
+
+import json
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from robotrl.assess.simulator import LIMP_DAMPING, Simulator, Start
+from robotrl.drivers.unitree import switcher
+from robotrl.drivers.unitree.dds import COMMAND_TOPIC, LOOPBACK, STATE_TOPIC, Inbox, Outbox, Participant, take
+from robotrl.drivers.unitree.messages import GO2, Record, crc
+from robotrl.errors import InputError
+from robotrl.robots.description import load_robot
+from robotrl.runtime.driver import JointCommand
+
+PERIOD_S = 0.002
+LONGEST_STEP_S = 0.05  # after a stall, the simulation falls behind instead of running blind
+MOTORS = len(GO2.joints)
+COMMANDS_KEPT = 64
+UNKNOWN_API = 3203
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """The motor in slot i turns `joints[i]`, and reads `signs[i] * angle + offsets[i]`."""
+
+    joints: tuple[str, ...] = GO2.joints
+    signs: tuple[int, ...] = (1,) * MOTORS
+    offsets: tuple[float, ...] = (0.0,) * MOTORS
+
+
+class SimulatedGo2:
+    """It obeys only once its built-in controller is released, and then keeps its last command for ever.
+
+    Set the remote, temperatures, error flags and battery in `state`; the sensors' fields are written over.
+    """
+
+    def __init__(self, simulator: Simulator, domain: int, wiring: Wiring | None = None) -> None:
+        if not 1 <= domain <= 232:
+            raise InputError(f"the simulated robot needs a domain from 1 to 232, as real ones use 0; not {domain}")
+        self.simulator, wiring = simulator, wiring or Wiring()
+        self._joint_of_slot = np.array([simulator.robot.joints.index(joint) for joint in wiring.joints])
+        self._signs, self._offsets = np.array(wiring.signs), np.array(wiring.offsets)
+        self.released, self.rejected = False, 0
+        self.state = GO2.low_state.blank()
+        self.state["motor_state"]["mode"][:MOTORS] = 1
+        self.state["motor_state"]["temperature"][:MOTORS] = 30
+        self.state["bms_state"]["soc"] = 90
+
+        self._participant = participant = Participant(LOOPBACK, domain)
+        self._states = Outbox(participant, STATE_TOPIC, GO2.low_state)
+        self._commands = Inbox(participant, COMMAND_TOPIC, GO2.low_cmd, COMMANDS_KEPT)
+        self._built_in_commands = Outbox(participant, COMMAND_TOPIC, GO2.low_cmd)
+        self._built_in_command = GO2.idle_command()
+        self._built_in_command["crc"] = crc(self._built_in_command)
+        self._requests = participant.reader(switcher.REQUEST_TOPIC, switcher.Request, depth=8)
+        self._responses = participant.writer(switcher.RESPONSE_TOPIC, switcher.Response)
+
+    def step(self, seconds: float) -> list[Record]:
+        """Listen, move and report. Returns the commands that it obeyed."""
+        self._answer_requests()
+        obeyed = []
+        for _, payload in self._commands.take():
+            command = GO2.low_cmd.decode(payload)
+            if command is not None and self.released and _intact(command):
+                self._obey(command["motor_cmd"][:MOTORS])
+                obeyed.append(command)
+            else:
+                self.rejected += 1
+        if not self.released:
+            self._built_in_commands.send(self._built_in_command)
+        self.simulator.step(seconds)
+        self._report()
+        return obeyed
+
+    def close(self) -> None:
+        self._participant.close()
+
+    def _answer_requests(self) -> None:
+        for request in take(self._requests, 8):
+            identity = request.header.identity
+            if identity.api_id == switcher.RELEASE_MODE and not self.released:
+                self.released, zeros = True, np.zeros(MOTORS)
+                self.simulator.command(JointCommand(zeros, zeros, zeros, zeros + LIMP_DAMPING))
+            code = 0 if identity.api_id in (switcher.CHECK_MODE, switcher.RELEASE_MODE) else UNKNOWN_API
+            mode = json.dumps({"form": "0", "name": "" if self.released else "normal"})
+            self._responses.write(switcher.Response(switcher.ResponseHeader(identity, switcher.Status(code)), mode, []))
+
+    def _obey(self, motors: Record) -> None:
+        on, signs = motors["mode"] == 1, self._signs
+        by_slot = [signs * (motors["q"] - self._offsets), signs * motors["dq"], on * motors["kp"], on * motors["kd"]]
+        *command, torque = np.array([*by_slot, on * signs * motors["tau"]])[:, np.argsort(self._joint_of_slot)]
+        self.simulator.command(JointCommand(*command), torque)
+
+    def _report(self) -> None:
+        state, signals, joints = self.state, self.simulator.signals(), self._joint_of_slot
+        motors = state["motor_state"][:MOTORS]
+        motors["q"] = self._signs * signals["joint_pos"][joints] + self._offsets
+        motors["dq"] = self._signs * signals["joint_vel"][joints]
+        motors["tau_est"] = self._signs * self.simulator.torque[joints]
+        state["imu_state"]["quaternion"], state["imu_state"]["gyroscope"] = signals["imu_quat"], signals["imu_gyro"]
+        state["tick"] = round(1000 * self.simulator.time) % 2**32
+        state["crc"] = crc(state)
+        self._states.send(state)
+
+
+def _intact(command: Record) -> bool:
+    header_right = all(np.array_equal(command[name], value) for name, value in GO2.header.items())
+    return header_right and command["crc"] == crc(command)
+
+
+def rehearse(domain: int = 1, model: Path | None = None, start: Start = "lying") -> None:
+    """Run a simulated Go2 on loopback, until Ctrl-C.
+
+    Args:
+        domain: The DDS domain; never 0, which real robots use.
+        model: Someone else's MJCF of the Go2.
+        start: How the built-in controller holds it.
+    """
+    simulator = Simulator(load_robot("go2"), model, start=start)
+    robot = SimulatedGo2(simulator, domain)
+    print(f"A simulated Go2 waits for: --profile go2 --connect interface={LOOPBACK} domain={domain}", flush=True)
+    then = reported = time.monotonic()
+    try:
+        while True:
+            time.sleep(max(then + PERIOD_S - time.monotonic(), 0))
+            now = time.monotonic()
+            robot.step(min(now - then, LONGEST_STEP_S))
+            then = now
+            if now - reported >= 1:
+                reported = now
+                print(
+                    f"{'released' if robot.released else 'built-in controller'}  height {simulator.base_pos[2]:.2f} m"
+                    f"  speed {simulator.twist[0]:+.2f} m/s  commands rejected {robot.rejected}",
+                    flush=True,
+                )
+    finally:
+        robot.close()
+
+
+if __name__ == "__main__":
+    try:
+        tyro.cli(rehearse)
+    except InputError as error:
+        print("robotrl:", error, file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

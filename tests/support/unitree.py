@@ -1,0 +1,118 @@
+"""A simulated Go2 on the wire, run by a thread of the test's own process, on loopback."""
+
+import contextlib
+import dataclasses
+import itertools
+import math
+import os
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from robotrl.drivers.unitree.remote import remote_packet
+from robotrl.runtime.profile import load_profile, save_profile
+
+# Domains up to 101 have ports below those that Linux hands out by itself.
+_domains = itertools.count(os.getpid())
+
+
+def fresh_domain():
+    return 70 + next(_domains) % 30
+
+
+def wait_until(condition, what, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting until {what}"
+        time.sleep(0.01)
+    return result
+
+
+class Go2OnTheWire:
+    """`robot` is the SimulatedGo2 and `simulator` its physics; hold `lock` to change either.
+
+    `commands` has (time.monotonic(), the 12 motors' record) for each LowCmd obeyed. While a stiff command is overdue,
+    the physics waits for the next, so that a controller starved by a busy machine does not trip the robot up.
+    """
+
+    PATIENCE_S = 0.024
+
+    def __init__(self, robot, domain):
+        self.robot, self.simulator, self.domain = robot, robot.simulator, domain
+        self.connect = ["interface=lo", f"domain={domain}"]
+        self.commands, self.lock = [], threading.Lock()
+        self.frozen = False  # it reports, but nothing moves
+        self.silent = False  # the link is lost
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def profile(self, folder, base="go2"):
+        """The path of a profile that reaches this robot, with time limits that a busy machine keeps."""
+        profile = load_profile(base, self.connect)
+        limits = dataclasses.replace(profile.limits, max_age=2.0, max_lateness=2.0, command_timeout=3.0)
+        save_profile(dataclasses.replace(profile, limits=limits), folder / "profile.yaml")
+        return folder / "profile.yaml"
+
+    def remote(self, *buttons, **sticks):
+        with self.lock:
+            self.robot.state["wireless_remote"] = np.frombuffer(remote_packet(buttons, **sticks), np.uint8)
+
+    @property
+    def height(self):
+        with self.lock:
+            return float(self.simulator.base_pos[2])
+
+    @property
+    def damped(self):
+        """The last command was the safe stop."""
+        if not self.commands:
+            return False
+        motors = self.commands[-1][1]
+        return bool((motors["kd"] > 0).all()) and not any(motors[name].any() for name in ("kp", "dq", "tau"))
+
+    def mean_twist(self, seconds):
+        """Forward speed, leftward speed and yaw rate, over the next so many simulated seconds."""
+        until, twists = self.simulator.time + seconds, {}
+
+        def sample():
+            with self.lock:
+                twists[self.simulator.time] = self.simulator.twist
+                return self.simulator.time >= until
+
+        wait_until(sample, f"{seconds} s are simulated")
+        return np.mean(list(twists.values()), axis=0)
+
+    def close(self):
+        self._done.set()
+        self._thread.join()
+        self.robot.close()
+
+    def _run(self):
+        then, allowance = time.monotonic(), math.inf
+        while not self._done.wait(0.002):
+            now = time.monotonic()
+            seconds, then = 0.0 if self.frozen else min(now - then, allowance, self.PATIENCE_S), now
+            if self.silent:
+                continue
+            allowance -= seconds
+            with self.lock:
+                for command in self.robot.step(seconds):
+                    self.commands.append((now, command["motor_cmd"][:12]))
+                    allowance = self.PATIENCE_S if command["motor_cmd"]["kp"].any() else math.inf
+
+
+@contextlib.contextmanager
+def simulated_go2(model=None, *, domain=None, start="lying", conditions=None, wiring=None):
+    """`model` is the `makers_go2` fixture, or None for our own description."""
+    pytest.importorskip("cyclonedds", reason="cyclonedds is not installed: see .ci/unitree.sh")
+    from robotrl.assess.simulator import Simulator
+    from robotrl.assess.unitree import SimulatedGo2
+    from robotrl.robots.description import load_robot
+
+    domain = domain or fresh_domain()
+    simulator = Simulator(load_robot("go2"), model, conditions, start)
+    with contextlib.closing(Go2OnTheWire(SimulatedGo2(simulator, domain, wiring), domain)) as go2:
+        yield go2
