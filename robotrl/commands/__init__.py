@@ -28,4 +28,5 @@ COMMANDS = {
     "eval": Command("Score a policy file in simulation", "EvalSettings", "evaluate"),
     "play": Command("Watch a policy in the browser, or film it", "PlaySettings", "play"),
     "run": Command("Run a policy on a robot or a simulator, without ROS", "RunSettings", "run"),
+    "calibrate": Command("Find a real robot's joint order, signs, zeros and IMU", "CalibrateSettings", "calibrate"),
 }

@@ -11,11 +11,20 @@ import time
 import numpy as np
 import pytest
 
+from robotrl.drivers.unitree.messages import GO2
 from robotrl.drivers.unitree.remote import remote_packet
 from robotrl.runtime.profile import load_profile, save_profile
 
 # Domains up to 101 have ports below those that Linux hands out by itself.
 _domains = itertools.count(os.getpid())
+
+# Three legs in one another's sockets, three motors backwards, two zeros off, and the IMU on its side and turned.
+WRONG_WIRING = {
+    "joints": GO2.joints[3:9] + GO2.joints[:3] + GO2.joints[9:],
+    "signs": (1, -1, 1, 1, 1, 1, -1, 1, 1, 1, 1, -1),
+    "offsets": (0, 0.3, 0, 0, 0, 0, 0, 0, -0.12, 0, 0, 0),
+}
+WRONG_IMU = (90.0, 0.0, 90.0)
 
 
 def fresh_domain():
@@ -42,7 +51,7 @@ class Go2OnTheWire:
     def __init__(self, robot, domain):
         self.robot, self.simulator, self.domain = robot, robot.simulator, domain
         self.connect = ["interface=lo", f"domain={domain}"]
-        self.commands, self.lock = [], threading.Lock()
+        self.commands, self.steps, self.lock = [], 0, threading.Lock()
         self.frozen = False  # it reports, but nothing moves
         self.silent = False  # the link is lost
         self._done = threading.Event()
@@ -99,6 +108,7 @@ class Go2OnTheWire:
                 continue
             allowance -= seconds
             with self.lock:
+                self.steps += 1
                 for command in self.robot.step(seconds):
                     self.commands.append((now, command["motor_cmd"][:12]))
                     allowance = self.PATIENCE_S if command["motor_cmd"]["kp"].any() else math.inf
@@ -106,13 +116,13 @@ class Go2OnTheWire:
 
 @contextlib.contextmanager
 def simulated_go2(model=None, *, domain=None, start="lying", conditions=None, wiring=None):
-    """`model` is the `makers_go2` fixture, or None for our own description."""
+    """`model` is the `makers_go2` fixture, or None for our own description; `wiring` has Wiring's fields."""
     pytest.importorskip("cyclonedds", reason="cyclonedds is not installed: see .ci/unitree.sh")
     from robotrl.assess.simulator import Simulator
-    from robotrl.assess.unitree import SimulatedGo2
+    from robotrl.assess.unitree import SimulatedGo2, Wiring
     from robotrl.robots.description import load_robot
 
     domain = domain or fresh_domain()
     simulator = Simulator(load_robot("go2"), model, conditions, start)
-    with contextlib.closing(Go2OnTheWire(SimulatedGo2(simulator, domain, wiring), domain)) as go2:
+    with contextlib.closing(Go2OnTheWire(SimulatedGo2(simulator, domain, Wiring(**wiring or {})), domain)) as go2:
         yield go2
