@@ -96,7 +96,10 @@ class Calibration:
 
     def _after(self, instruction: str) -> Signals:
         self._ask(f"{instruction}, and press Enter. ")
-        return self.sample()
+        try:
+            return self.sample()
+        except InputError as error:  # a cable pulled while lifting the robot must not cost the steps already done
+            raise Unclear(f"Nothing was measured: {error}") from error
 
     def _joint(self, name: str, stated: dict[str, Joint], taken: dict[str, str]) -> JointFinding:
         index, motors = self._robot.joints.index(name), self._driver.setup.motors
@@ -116,7 +119,8 @@ class Calibration:
         measured = bool(doubt <= STOP_TOLERANCE * (high - low))
         if not measured:
             question = f"It travelled {abs(travel[moved]):.2f} rad of {high - low:.2f}, so its zero cannot be told."
-            if self._ask(f"{question} Press Enter to try again, or type k to keep the profile's. ").strip() != "k":
+            answer = self._ask(f"{question} Press Enter to try again, or type k to keep the profile's. ")
+            if answer.strip().lower() != "k":
                 raise Unclear("Go all the way to each stop")
         else:
             between_stops = (at_high[moved] + at_low[moved] - sign * (high + low)) / 2

@@ -97,14 +97,21 @@ def test_slips_of_the_hand_are_caught_and_change_nothing(makers_go2, tmp_path, c
         "FL_thigh_joint": [put(RR_thigh=4), put(RR_thigh=0)],
         "FL_calf_joint": [put(), put(FL_calf=-2.81)],  # where a real knee's stop is
         "FR_hip_joint": [put(FR_hip=0, FL_hip=1), put(FR_hip=0, FL_hip=-1)],
+        "FR_thigh_joint": [put(FR_thigh=math.nan)],
         "RL_thigh_joint": [put(RL_thigh=2.5)],
     }
     with simulated_go2(makers_go2) as go2:
         path, person = go2.profile(tmp_path), Person(go2, capsys, slips)
         before = path.read_bytes()
         outcome = calibrate(CalibrateSettings("go2", str(path)), person)
-    assert person.screen.count("Once more") == 3
-    for words in ("No joint moved", "both moved", "the joint you moved as FL_hip_joint", "zero cannot be told"):
+    assert person.screen.count("Once more") == 4
+    for words in (
+        "No joint moved",
+        "both moved",
+        "the joint you moved as FL_hip_joint",
+        "not finite",
+        "cannot be told",
+    ):
         assert words in person.screen
     assert outcome.figures["changes"] == [] and outcome.figures["zero_not_measured"] == ["RL_thigh_joint"]
     assert (tmp_path / "profile.yaml.previous").read_bytes() == before

@@ -119,7 +119,7 @@ def simulated_go2(model=None, *, domain=None, start="lying", conditions=None, wi
     """`model` is the `makers_go2` fixture, or None for our own description; `wiring` has Wiring's fields."""
     pytest.importorskip("cyclonedds", reason="cyclonedds is not installed: see .ci/unitree.sh")
     from robotrl.assess.simulator import Simulator
-    from robotrl.assess.unitree import SimulatedGo2, Wiring
+    from robotrl.assess.unitree.go2 import SimulatedGo2, Wiring
     from robotrl.robots.description import load_robot
 
     domain = domain or fresh_domain()

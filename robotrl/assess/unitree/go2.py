@@ -1,24 +1,17 @@
-"""A simulated Go2 that speaks Unitree's wire protocol. For a rehearsal: `python -m robotrl.assess.unitree`."""
+"""A simulated Go2 that speaks Unitree's wire protocol."""
 
 import json
-import sys
-import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import tyro
 
-from robotrl.assess.simulator import LIMP_DAMPING, Simulator, Start
+from robotrl.assess.simulator import LIMP_DAMPING, Simulator
 from robotrl.drivers.unitree import switcher
 from robotrl.drivers.unitree.dds import COMMAND_TOPIC, LOOPBACK, STATE_TOPIC, Inbox, Outbox, Participant, take
 from robotrl.drivers.unitree.messages import GO2, Record, crc
 from robotrl.errors import InputError
-from robotrl.robots.description import load_robot
 from robotrl.runtime.driver import JointCommand
 
-PERIOD_S = 0.002
-LONGEST_STEP_S = 0.05  # after a stall, the simulation falls behind instead of running blind
 MOTORS = len(GO2.joints)
 COMMANDS_KEPT = 64
 UNKNOWN_API = 3203
@@ -111,42 +104,3 @@ class SimulatedGo2:
 def _intact(command: Record) -> bool:
     header_right = all(np.array_equal(command[name], value) for name, value in GO2.header.items())
     return header_right and command["crc"] == crc(command)
-
-
-def rehearse(domain: int = 1, model: Path | None = None, start: Start = "lying") -> None:
-    """Run a simulated Go2 on loopback, until Ctrl-C.
-
-    Args:
-        domain: The DDS domain; never 0, which real robots use.
-        model: Someone else's MJCF of the Go2.
-        start: How the built-in controller holds it.
-    """
-    simulator = Simulator(load_robot("go2"), model, start=start)
-    robot = SimulatedGo2(simulator, domain)
-    print(f"A simulated Go2 waits for: --profile go2 --connect interface={LOOPBACK} domain={domain}", flush=True)
-    then = reported = time.monotonic()
-    try:
-        while True:
-            time.sleep(max(then + PERIOD_S - time.monotonic(), 0))
-            now = time.monotonic()
-            robot.step(min(now - then, LONGEST_STEP_S))
-            then = now
-            if now - reported >= 1:
-                reported = now
-                print(
-                    f"{'released' if robot.released else 'built-in controller'}  height {simulator.base_pos[2]:.2f} m"
-                    f"  speed {simulator.twist[0]:+.2f} m/s  commands rejected {robot.rejected}",
-                    flush=True,
-                )
-    finally:
-        robot.close()
-
-
-if __name__ == "__main__":
-    try:
-        tyro.cli(rehearse)
-    except InputError as error:
-        print("robotrl:", error, file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)

@@ -1,0 +1,1 @@
+"""Simulated robots that speak Unitree's wire protocol."""
