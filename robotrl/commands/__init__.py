@@ -27,6 +27,7 @@ COMMANDS = {
     "train": Command("Train a policy and export it", "TrainSettings", "train"),
     "eval": Command("Score a policy file in simulation", "EvalSettings", "evaluate"),
     "play": Command("Watch a policy in the browser, or film it", "PlaySettings", "play"),
+    "check": Command("Say whether a policy is fit to go on its robot, and if not why", "CheckSettings", "check"),
     "run": Command("Run a policy on a robot or a simulator, without ROS", "RunSettings", "run"),
     "calibrate": Command("Find a real robot's joint order, signs, zeros and IMU", "CalibrateSettings", "calibrate"),
 }

@@ -1,8 +1,10 @@
 """Logs are read back with `rosbags`, which has an MCAP reader, a CDR decoder and ROS 2's definitions of its own."""
 
+import io
 import os
 import resource
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -11,7 +13,9 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from mcap.reader import make_reader
+import zstandard
+from mcap.exceptions import McapError
+from mcap.reader import NonSeekingReader, make_reader
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -227,3 +231,13 @@ def test_a_wrong_path_is_refused(tmp_path):
     with pytest.raises(InputError, match="Not a directory"):
         Recorder(tmp_path / "file" / "logs", MANIFEST)
     assert (tmp_path / "file").read_text() == "kept"
+
+
+def test_a_torn_file_reads_up_to_the_tear(tmp_path):
+    record(tmp_path, map(step, range(300)))
+    (path,) = tmp_path.iterdir()
+    torn, kept = io.BytesIO(path.read_bytes()[: path.stat().st_size // 2]), []
+    with pytest.raises((McapError, struct.error, zstandard.ZstdError)):
+        for _, _, message in NonSeekingReader(torn).iter_messages("/log/imu", log_time_order=False):
+            kept.append(message.sequence)
+    assert len(kept) > 90 and kept == list(range(len(kept)))

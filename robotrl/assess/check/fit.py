@@ -1,0 +1,81 @@
+"""Whether the file, the robot's description and the profile agree. Nothing moves here."""
+
+import math
+from importlib.metadata import entry_points
+
+import numpy as np
+
+from robotrl.assess.check.rig import Finding, Rig, Subject
+from robotrl.assess.simulator import Simulator
+from robotrl.drivers import GROUP
+from robotrl.errors import InputError, unknown
+from robotrl.robots.description import Robot, builtin_robots, load_robot
+from robotrl.runtime.joints import Joints
+from robotrl.runtime.manifest import Manifest
+from robotrl.runtime.policy import Policy
+from robotrl.runtime.signals import USER_INPUTS
+
+ROUNDING = 0.01  # by which a limit in the file may pass the description's: radians, or a share of a speed or torque
+
+
+def judge_robot(policy: Policy, robot: Robot | None) -> Finding:
+    manifest = policy.manifest
+    if robot is None:
+        problem = f"the policy is for the robot {manifest.robot!r}, which is not built in: give its folder with --robot"
+    elif robot.name != manifest.robot:
+        problem = f"the policy is for the robot {manifest.robot!r}, not {robot.name!r}"
+    elif strangers := [name for name in manifest.joints if name not in robot.joints]:
+        problem = f"the policy is for the robot {robot.name!r}, which has no joint {strangers[0]!r}"
+    elif idle := [name for name in robot.joints if name not in manifest.joints]:
+        problem = f"the policy does not command the joint {idle[0]!r} of {robot.name}"
+    elif lacking := [name for name in policy.inputs if name not in USER_INPUTS and name not in robot.signals]:
+        return Finding("robot", False, f"the policy reads {lacking[0]}, and {robot.name} has no such signal")
+    else:
+        return Finding("robot", True, f"{robot.name} has the policy's {len(robot.joints)} joints and all its signals")
+    for other in [*([robot] if robot else []), *map(load_robot, builtin_robots())]:
+        if other.name != manifest.robot and set(other.joints) == set(manifest.joints):
+            return Finding("robot", False, f"{problem}; its joints are those of {other.name}, so the name may be wrong")
+    return Finding("robot", False, problem)
+
+
+def judge_profile(subject: Subject) -> Finding:
+    """By opening the control loop, so that whatever `robotrl run` would refuse of these two is refused here."""
+    Simulator(subject.robot, subject.model, start="standing")  # an unusable model is bad input, not a verdict
+    drivers = [entry.name for entry in entry_points(group=GROUP)]
+    try:
+        if subject.profile.driver not in drivers:
+            raise unknown("driver", subject.profile.driver, drivers)
+        Rig(subject, start="standing").loop.close()
+    except InputError as error:
+        return Finding("profile", False, str(error))
+    return Finding("profile", True, "the control loop accepts the policy with this profile")
+
+
+def judge_limits(subject: Subject) -> Finding:
+    """The supervisor enforces the limits of the file and the profile, so they must be within the robot's."""
+    robot, joints = subject.robot, Joints(subject.policy.manifest, subject.profile)
+    order = [robot.joints.index(name) for name in joints.names]
+    for label, enforced, real, outward, slack in (
+        ("lowest position", joints.low, robot.joint_pos_min[order], -1, ROUNDING),
+        ("highest position", joints.high, robot.joint_pos_max[order], 1, ROUNDING),
+        ("top speed", joints.max_speed, robot.max_speed[order], 1, ROUNDING * joints.max_speed),
+        ("torque limit", joints.max_torque, robot.max_torque[order], 1, ROUNDING * joints.max_torque),
+    ):
+        for i in np.flatnonzero(outward * (enforced - real) > slack):
+            stated = f"the {label} of {joints.names[i]} is {enforced[i]:g} for the policy"
+            return Finding("limits", False, f"{stated}, and {real[i]:g} on {robot.name}")
+    return Finding("limits", True, "positions, speeds and torques are limited to the robot's")
+
+
+def trained_rate(manifest: Manifest) -> float | None:
+    rate = manifest.task_settings.get("control_hz")
+    return float(rate) if isinstance(rate, int | float) and 1 <= rate <= 10_000 else None
+
+
+def judge_rate(manifest: Manifest) -> Finding:
+    trained, stated = trained_rate(manifest), f"the control rate is {manifest.control_hz:g} Hz"
+    if trained is None:
+        return Finding("rate", True, f"{stated}; the file does not say at which it was trained")
+    if math.isclose(trained, manifest.control_hz, rel_tol=1e-6):
+        return Finding("rate", True, f"{stated}, as in training")
+    return Finding("rate", False, f"{stated}, and the policy was trained at {trained:g} Hz")

@@ -1,0 +1,92 @@
+"""A verdict as text, and as a page with plots."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from robotrl.assess.check.course import AXES, Trace
+from robotrl.assess.check.margins import Margin
+from robotrl.assess.check.measures import MARKS
+from robotrl.assess.check.rig import Finding
+from robotrl.assess.check.verdict import Verdict
+from robotrl.assess.pages import heading, page, paragraph, plot, table
+
+GOOD, BAD, MARK = "#2878b5", "#c8372d", "#444444"
+UNFINISHED = "The later checks were not run, since they mean nothing until this is mended."
+
+
+def as_text(verdict: Verdict, title: str) -> str:
+    lines = [f"  {result:4}  {name:14}  {detail}" for result, name, detail in _rows(verdict.findings)]
+    return "\n".join([title, *lines, *([] if verdict.complete else [f"  {UNFINISHED}"]), "", verdict.headline])
+
+
+def as_page(verdict: Verdict, title: str) -> str:
+    header = ("Result", "Check", "Found")
+    sections = [heading(verdict.headline), table(header, _rows(verdict.findings))]
+    if not verdict.complete:
+        sections.append(paragraph(UNFINISHED))
+    if verdict.margins:
+        rows = [(one.sweep.name, one.sweep.label(one.breaks), one.how) for one in verdict.margins if one.breaks]
+        sections += [
+            heading("Margins"),
+            paragraph("A dot is a level that held and a cross one that broke. The dashed line is the level needed."),
+            plot(_margins(verdict.margins), "the levels tried in each sweep"),
+            *([table(("Sweep", "Breaks at", "How"), rows)] if rows else []),
+        ]
+    if verdict.course and verdict.course.trace.time:
+        sections += [heading("The course"), plot(_course(verdict.course.trace), "velocity, asked for and reached")]
+    if verdict.joints:
+        sections += [
+            heading("Motors"),
+            paragraph(
+                "Each joint on the course, in percent of time or of its limit. The dashed line is the pass mark."
+            ),
+            plot(_joints(verdict.joints), "the load on each joint"),
+        ]
+    if verdict.guards:
+        sections += [heading("Guards"), table(header, _rows(verdict.guards))]
+    return page(title, *sections)
+
+
+def _rows(findings: list[Finding]) -> list[tuple[str, str, str]]:
+    return [("ok" if finding.passed else "FAIL", finding.name, finding.detail) for finding in findings]
+
+
+def _margins(margins: list[Margin]) -> Figure:
+    figure = Figure(figsize=(10, 0.62 * len(margins)), layout="constrained")
+    for axes, margin in zip(figure.subplots(len(margins), squeeze=False).flat, margins, strict=True):
+        sweep = margin.sweep
+        for level, held in margin.tried.items():
+            axes.plot(sweep.levels.index(level), 0, "o" if held else "X", color=GOOD if held else BAD, markersize=10)
+        axes.axvline(sweep.levels.index(sweep.required), color=MARK, linestyle="--", linewidth=1)
+        axes.set_xticks(range(len(sweep.levels)), [sweep.label(level) for level in sweep.levels])
+        axes.set(xlim=(-0.5, len(sweep.levels) - 0.5), yticks=[0], yticklabels=[sweep.name])
+        axes.spines[["left", "top", "right"]].set_visible(False)
+    return figure
+
+
+def _course(trace: Trace) -> Figure:
+    figure = Figure(figsize=(10, 5.5), layout="constrained")
+    rows = figure.subplots(len(AXES), sharex=True)
+    for axes, (name, unit), asked, reached in zip(
+        rows, AXES, np.transpose(trace.command), np.transpose(trace.twist), strict=True
+    ):
+        axes.plot(trace.time, reached, color=GOOD, linewidth=1, label="reached")
+        axes.plot(trace.time, asked, color=MARK, linestyle="--", linewidth=1, label="asked for")
+        axes.set_ylabel(f"{name}\n({unit})")
+    rows[-1].set_xlabel("seconds")
+    figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def _joints(measures: dict[str, dict[str, float]]) -> Figure:
+    names = list(measures["jitter"])
+    figure = Figure(figsize=(10, 1 + 0.24 * len(names)), layout="constrained")
+    columns = figure.subplots(1, len(MARKS), sharey=True)
+    for axes, (measure, (mark, _)) in zip(columns, MARKS.items(), strict=True):
+        shares = np.array(list(measures[measure].values()))
+        axes.barh(range(len(names)), 100 * shares, color=[GOOD if share <= mark else BAD for share in shares])
+        axes.axvline(100 * mark, color=MARK, linestyle="--", linewidth=1)
+        axes.set(title=measure, xlim=(0, 110 * max(mark, shares.max())))
+    columns[0].set_yticks(range(len(names)), names, parse_math=False)  # a $ in a joint's name stays a $
+    columns[0].invert_yaxis()
+    return figure

@@ -1,0 +1,100 @@
+"""The stages of the check in order, and what they add up to."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from robotrl.assess.check.causes import find_cause
+from robotrl.assess.check.course import TOLERANCE, Result, run_course
+from robotrl.assess.check.fit import judge_limits, judge_profile, judge_rate, judge_robot
+from robotrl.assess.check.guards import trip_guards
+from robotrl.assess.check.margins import Margin, find_margin, sweeps
+from robotrl.assess.check.measures import judge_joints, judge_timing, measure_joints, measure_timing
+from robotrl.assess.check.rig import Finding, Subject
+from robotrl.robots.description import Robot
+from robotrl.runtime.policy import Policy
+from robotrl.runtime.profile import Profile
+
+FORMAT = 1
+
+
+@dataclass
+class Verdict:
+    findings: list[Finding] = field(default_factory=list)
+    diagnosis: str = ""
+    complete: bool = False  # a failure can leave the later stages without meaning
+    course: Result | None = None
+    joints: dict[str, dict[str, float]] = field(default_factory=dict)
+    timing: dict[str, float] = field(default_factory=dict)
+    margins: list[Margin] = field(default_factory=list)
+    guards: list[Finding] = field(default_factory=list)
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.passed]
+
+    @property
+    def cause(self) -> str:
+        return self.diagnosis or next((f"{failure.name}: {failure.detail}" for failure in self.failures), "")
+
+    @property
+    def headline(self) -> str:
+        return f"FAIL: {self.cause}" if self.failures else f"PASS: all {len(self.findings)} checks, in simulation"
+
+    def figures(self) -> dict[str, Any]:
+        margins = {
+            one.sweep.name: {
+                "unit": one.sweep.unit,
+                "required": one.sweep.required,
+                "holds": one.holds,
+                "breaks": one.breaks,
+                "how": one.how or None,
+            }
+            for one in self.margins
+        }
+        return {
+            "format": FORMAT,
+            "passed": not self.failures,
+            "cause": self.cause or None,
+            "complete": self.complete,
+            "checks": [finding._asdict() for finding in self.findings],
+            "margins": margins,
+            "joints": self.joints,
+            "timing": self.timing,
+            "guards": [finding._asdict() for finding in self.guards],
+        }
+
+
+def check_policy(
+    policy: Policy, robot: Robot | None, profile: Profile, model: Path | None = None, quick: bool = False
+) -> Verdict:
+    """`robot` is None where the policy's has no description. `quick` tries only the level that each sweep requires."""
+    verdict = Verdict([judge_robot(policy, robot)])
+    if robot is None or verdict.failures:
+        return verdict
+    subject, findings = Subject(policy, robot, profile, model), verdict.findings
+    findings.append(judge_profile(subject))
+    if verdict.failures:
+        return verdict
+    findings += [judge_limits(subject), judge_rate(policy.manifest)]
+
+    verdict.course = course = run_course(subject, traced=True)
+    followed = f"it gets up, follows commands to within {TOLERANCE:.0%} and lies down; at worst, {course.worst}"
+    findings.append(Finding("course", not course.problem, course.problem or followed))
+    if not course.problem:
+        verdict.joints, verdict.timing = measure_joints(subject, course.trace), measure_timing(subject)
+        verdict.margins = [find_margin(subject, sweep, search=not quick) for sweep in sweeps(subject)]
+        findings += judge_joints(verdict.joints) + [margin.finding() for margin in verdict.margins]
+    if verdict.failures:
+        verdict.diagnosis = find_cause(subject, course)
+    if not course.problem:
+        verdict.guards = trip_guards(subject)
+        findings += [judge_timing(verdict.timing), _sum_up(verdict.guards)]
+        verdict.complete = True
+    return verdict
+
+
+def _sum_up(guards: list[Finding]) -> Finding:
+    if failures := [guard.detail for guard in guards if not guard.passed]:
+        return Finding("guards", False, "; ".join(failures))
+    return Finding("guards", True, f"none of {len(guards)} guards lets its fault through")

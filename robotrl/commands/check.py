@@ -1,0 +1,61 @@
+"""`robotrl check`: a verdict on a policy before it goes on a robot."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import tyro
+
+from robotrl.assess.check.report import as_page, as_text
+from robotrl.assess.check.verdict import check_policy
+from robotrl.commands import Outcome
+from robotrl.errors import InputError
+from robotrl.files import write_atomically
+from robotrl.robots.description import Robot, builtin_robots, load_robot
+from robotrl.runtime.policy import Policy
+from robotrl.runtime.profile import Profile, load_profile
+
+
+@dataclass(frozen=True)
+class CheckSettings:
+    policy: tyro.conf.Positional[str]
+    """A policy file, a run folder or a shipped name."""
+    profile: str = "sim"
+    """The profile that it will run with: a file or a shipped name. Its driver is not opened."""
+    robot: str | None = None
+    """A built-in name or a folder. By default the run folder's robot, or else the profile's, or else the policy's."""
+    model: Path | None = None
+    """An MJCF to simulate in place of the robot's own, such as the maker's."""
+    html: Path | None = None
+    """Also write the verdict, with plots, to this .html file."""
+    quick: bool = False
+    """Try only the level that each sweep requires, without looking for the margin."""
+
+
+def check(settings: CheckSettings) -> Outcome:
+    if settings.html is not None:
+        _require_writable(settings.html)
+    policy, profile = Policy(settings.policy), load_profile(settings.profile)
+    verdict = check_policy(policy, _robot(settings, policy, profile), profile, settings.model, settings.quick)
+    title = f"{settings.policy} with the profile {settings.profile}"
+    title += f", on {settings.model}" if settings.model else ""
+    if settings.html is not None:
+        write_atomically(settings.html, as_page(verdict, title).encode(errors="replace"))
+    return Outcome(verdict.figures(), as_text(verdict, title), status=1 if verdict.failures else 0)
+
+
+def _robot(settings: CheckSettings, policy: Policy, profile: Profile) -> Robot | None:
+    if settings.robot is not None:
+        return load_robot(settings.robot)
+    if ((kept := policy.path.parent / "robot") / "robot.yaml").is_file():
+        return load_robot(kept)
+    known = [name for name in (profile.robot, policy.manifest.robot) if name in builtin_robots()]
+    return load_robot(known[0]) if known and known[0] else None
+
+
+def _require_writable(page: Path) -> None:
+    """Before the minute of simulation, and so that a slip cannot put the page over a policy or a profile."""
+    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
+        raise InputError(f"--html must name a file that ends in .html, not {page}")
+    if not (page.parent.is_dir() and os.access(page.parent, os.W_OK)):
+        raise InputError(f"cannot write {page}: {page.parent} is not a writable folder")
