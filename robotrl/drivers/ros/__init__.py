@@ -1,0 +1,1 @@
+"""Robots that speak ROS 2 themselves, through the user's own rclpy."""

@@ -1,0 +1,85 @@
+"""The `connection` of a profile whose driver is `ros`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.expand_topic_name import expand_topic_name
+from rclpy.validate_full_topic_name import validate_full_topic_name
+
+from robotrl.errors import InputError, unknown
+from robotrl.runtime.driver import Setup
+from robotrl.runtime.profile import Joint, Profile
+from robotrl.settings import Bounds, Checked, Positive, from_mapping
+
+TOPIC_SETTINGS = ("joint_states", "imu", "commands", "gains")
+SIGNALS = ("joint_pos", "joint_vel", "imu_quat", "imu_gyro")
+
+
+@dataclass(frozen=True)
+class RosConnection(Checked):
+    controller: Literal["joint_state", "position", "effort", "trajectory"] = "joint_state"
+    joint_states: str = "joint_states"
+    imu: str = "imu"
+    commands: str = "joint_commands"
+    gains: str = "joint_gains"
+    order: tuple[str, ...] = ()  # the `joints` parameter of a position or effort controller
+    effort_hz: Annotated[float, Bounds(50, 2000)] = 500.0
+    discovery_timeout: Positive = 5.0  # seconds that `start` waits for the robot to subscribe
+    on_robot: bool = False
+    watchdog: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for setting in TOPIC_SETTINGS:
+            try:
+                validate_full_topic_name(expand_topic_name(topic := getattr(self, setting), "node", "/"))
+            except (InvalidTopicNameException, ValueError) as error:
+                raise InputError(f"connection.{setting} is no topic name: {topic!r}") from error
+
+    @staticmethod
+    def of(profile: Profile) -> "RosConnection":
+        return from_mapping(RosConnection, profile.connection, "the profile's connection")
+
+    @property
+    def sends_gains(self) -> bool:
+        return self.controller in ("joint_state", "effort")
+
+    def check(self, setup: Setup) -> None:
+        if lacking := [name for name in setup.signals if name not in SIGNALS]:
+            raise InputError(f"the policy needs {lacking[0]!r}, and the ros driver reads only {', '.join(SIGNALS)}")
+        if self.controller in ("position", "effort"):
+            self._check_order(setup.motors)
+        if self.controller == "effort":
+            for motor, joint in zip(setup.motors, profile_entries(setup), strict=True):
+                if joint.max_torque is None:
+                    raise InputError(f"an effort controller needs a max_torque for {motor!r} in the profile")
+                if (joint.safe_stop or setup.profile.safe_stop) == "hold":
+                    raise InputError(f"an effort controller goes limp when idle, so it cannot hold {motor!r}: use damp")
+
+    def _check_order(self, motors: tuple[str, ...]) -> None:
+        if not self.order:
+            raise InputError("this controller's commands carry no names: copy its `joints` to connection.order")
+        if strangers := [name for name in self.order if name not in motors]:
+            raise InputError(f"connection.order: {unknown('joint', strangers[0], motors)}")
+        for motor in motors:
+            if self.order.count(motor) != 1:
+                raise InputError(f"connection.order must name {motor!r} once, not {self.order.count(motor)} times")
+
+
+def profile_entries(setup: Setup) -> list[Joint]:
+    by_motor = dict(zip(setup.profile.motors(), setup.profile.joints.values(), strict=True))
+    return [by_motor.get(motor, Joint()) for motor in setup.motors]
+
+
+def discovery_is_local(environment: Mapping[str, str]) -> bool:
+    """Whether ROS is told to find nodes on this machine only."""
+    if environment.get("ROS_LOCALHOST_ONLY") == "1":
+        return True
+    # Humble does not know the newer variables, and would ignore them.
+    return (
+        environment.get("ROS_DISTRO") != "humble"
+        and environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+        and not environment.get("ROS_STATIC_PEERS")
+    )
