@@ -1,0 +1,155 @@
+"""The `policy` node. The control loop has the main thread to itself; another serves topics and services."""
+
+import contextlib
+import dataclasses
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from geometry_msgs.msg import Twist, TwistStamped
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from robotrl.drivers import open_driver
+from robotrl.drivers.ros.connection import TOPIC_SETTINGS, RosConnection
+from robotrl.drivers.ros.messages import best_effort
+from robotrl.errors import InputError
+from robotrl.runtime.driver import Setup
+from robotrl.runtime.loop import ControlLoop
+from robotrl.runtime.policy import Policy
+from robotrl.runtime.profile import Profile, load_profile
+from robotrl.runtime.recorder import Recorder
+from robotrl.runtime.step import Reply
+from robotrl_ros.reports import Diagnostics, RobotState
+from robotrl_ros.sim_time import SimTime
+from robotrl_ros.startup import run_node
+
+
+@dataclass(frozen=True)
+class Parameters:
+    policy: str
+    profile: str = "ros"
+    connect: str = ""  # NAME=VALUE, with spaces between
+    log: str = ""
+    stamped_cmd_vel: bool = False
+    dry_run: bool = False
+    remote: bool = False
+    hold_to_run: bool = False
+
+
+class Requests:
+    """What users ask of the loop: `cmd_vel` and the four services."""
+
+    def __init__(self, node: Node, loop: ControlLoop, stamped: bool, clock_problem: Callable[[], str]) -> None:
+        self._node, self._loop, self._clock_problem = node, loop, clock_problem
+        self._wake = node.create_guard_condition(lambda: None)
+        node.create_subscription(TwistStamped if stamped else Twist, "cmd_vel", self._steer, best_effort())
+        node.create_service(Trigger, "~/start", self._start, callback_group=ReentrantCallbackGroup())
+        for name, request in (("stop", loop.stop), ("estop", loop.estop), ("reset", loop.reset)):
+            node.create_service(Trigger, f"~/{name}", lambda _, __, request=request: _response(request()))
+
+    def _steer(self, message: Twist | TwistStamped) -> None:
+        twist = message.twist if isinstance(message, TwistStamped) else message
+        reply = self._loop.steer((twist.linear.x, twist.linear.y, twist.angular.z))
+        if not reply.success:
+            self._node.get_logger().warning(reply.message, throttle_duration_sec=5.0)
+
+    async def _start(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
+        """Taking control may last seconds, and an emergency stop must not queue behind it."""
+        if problem := self._clock_problem():
+            return _response(Reply(False, problem))
+        started = Future(executor=self._node.executor)
+
+        def start() -> None:
+            try:
+                started.set_result(self._loop.start())
+            except Exception as error:
+                started.set_exception(error)
+            self._wake.trigger()
+
+        threading.Thread(target=start, daemon=True).start()
+        return _response(await started)
+
+
+def _response(reply: Reply) -> Trigger.Response:
+    return Trigger.Response(success=reply.success, message=reply.message)
+
+
+def _profile(node: Node, parameters: Parameters, simulated: bool) -> Profile:
+    profile = load_profile(parameters.profile, parameters.connect.split())
+    if profile.driver != "ros":
+        if simulated:
+            raise InputError(f"use_sim_time is for the driver 'ros', and this profile's is {profile.driver!r}")
+        return profile
+    profile.require_connection()
+    # The driver and its watchdog have nodes of their own, which this one's namespace and remapping do not reach.
+    connection = RosConnection.of(profile)
+    settled = {setting: node.resolve_topic_name(getattr(connection, setting)) for setting in TOPIC_SETTINGS}
+    # A watchdog keeps real time, and would take a paused simulation for a frozen controller.
+    simulation = {"on_robot": True, "watchdog": False} if simulated else {}
+    return dataclasses.replace(profile, connection=profile.connection | settled | simulation)
+
+
+@contextlib.contextmanager
+def _spinning(node: Node) -> Iterator[threading.Thread]:
+    executor, done = SingleThreadedExecutor(), threading.Event()
+    executor.add_node(node)
+
+    def spin() -> None:
+        while not done.is_set():
+            executor.spin_once(timeout_sec=0.1)
+
+    thread = threading.Thread(target=spin, name="executor", daemon=True)
+    thread.start()
+    try:
+        yield thread
+    finally:
+        done.set()
+        thread.join()
+
+
+def _control(node: Node, parameters: Parameters) -> int:
+    sim_time = SimTime(node) if node.get_parameter("use_sim_time").value else None
+    policy = Policy(parameters.policy)
+    profile = _profile(node, parameters, simulated=sim_time is not None)
+    setup = Setup.for_policy(policy, profile, sim_time or time.monotonic)
+    with contextlib.ExitStack() as stack:
+        recorder = None
+        if parameters.log:
+            recorder = stack.enter_context(Recorder(Path(parameters.log), policy.manifest, dry_run=parameters.dry_run))
+        loop = stack.enter_context(
+            ControlLoop(
+                policy,
+                open_driver(setup),
+                dry_run=parameters.dry_run,
+                remote=parameters.remote,
+                hold_to_run=parameters.hold_to_run,
+                hooks=[recorder] if recorder else [],
+            )
+        )
+
+        def clock_problem() -> str:
+            return sim_time.problem if sim_time else ""
+
+        Requests(node, loop, parameters.stamped_cmd_vel, clock_problem)
+        diagnostics = Diagnostics(node, loop, lambda: clock_problem() or (recorder.problem if recorder else ""))
+        loop.hooks.append(diagnostics)
+        if profile.driver != "ros":
+            loop.hooks.append(RobotState(node, loop))
+        with loop.stopping_on_signals(), _spinning(node) as server:
+            try:
+                # If the server dies, so does the emergency stop: leaving then sends the safe stop.
+                loop.run(until=lambda: not server.is_alive(), sleep=sim_time.sleep if sim_time else time.sleep)
+            finally:
+                loop.close()
+                diagnostics.publish_last()
+        return 130 if loop.interrupted else 1
+
+
+def main() -> int:
+    return run_node("policy", Parameters, _control)
