@@ -14,7 +14,7 @@ import tty
 from collections.abc import Iterator
 
 from robotrl.runtime.loop import ControlLoop
-from robotrl.runtime.step import Reply, State
+from robotrl.runtime.step import Reply
 
 KEYS = (
     "Enter start | x stop | Space EMERGENCY STOP | r reset | Ctrl-D stop and quit\n"
@@ -89,7 +89,8 @@ class Console:
         elif key.lower() in STEERING and (ranges := loop.policy.manifest.command_ranges.get("velocity_command")):
             # Nothing is latched: when the key or the connection is let go, the command times out.
             axis, end = STEERING[key.lower()]
-            loop.steer([ranges[axis][end] * (1 if key.isupper() else 0.5) * (i == axis) for i in range(3)])
+            speed = ranges[axis][end] * (1 if key.isupper() else 0.5)
+            loop.steer([speed if i == axis else 0.0 for i in range(3)])
 
     def _tell(self, reply: Reply) -> None:
         if not reply.success:

@@ -74,7 +74,7 @@ class Setup:
         """Refuses a profile that does not fit the policy, before anything is connected."""
         manifest = policy.manifest
         motors = tuple(joint.motor for joint in profile.fit(manifest))
-        guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * (profile.limits.max_tilt is not None)
+        guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * profile.imu
         signals = tuple(dict.fromkeys(guarded + [name for name in policy.inputs if name not in USER_INPUTS]))
         return Setup(profile, manifest.robot, motors, signals, manifest.control_hz, clock)
 

@@ -43,7 +43,7 @@ class Sensors:
         self._low = -self._high
         self._low[position] = joints.low - self._limits.joint_pos_margin
         self._high[position] = joints.high + self._limits.joint_pos_margin
-        self._lowest_up = -math.inf if self._limits.max_tilt is None else math.cos(self._limits.max_tilt)
+        self._lowest_up = math.cos(self._limits.max_tilt)
         self.signals: Signals = {}
 
     def take(self, reading: Reading, now: float) -> Fault | None:

@@ -84,6 +84,8 @@ class ControlLoop:
         """One control step. An exception in it sends the safe stop before it is raised."""
         supervisor = self._supervisor
         with self._lock:
+            if self._closed:  # by another thread
+                return Step(self._clock(), self.state, self.fault, {}, None, lateness, 0.0, 0.0)
             try:
                 began = perf_counter()
                 reading = self.driver.read()
@@ -107,10 +109,14 @@ class ControlLoop:
         return step
 
     def run(self, until: Callable[[], bool] = lambda: False, sleep: Callable[[float], object] = time.sleep) -> None:
-        """Tick at the policy's rate until `until()` or an interrupt."""
+        """Tick at the policy's rate until `until()`, an interrupt or `close`."""
+
+        def finished() -> bool:
+            return self._closed or self.interrupted is not None or until()
+
         gc.freeze()  # a full collection of all that was imported would take several control periods
         try:
-            for lateness in beats(self.period, self._clock, sleep, lambda: self.interrupted is not None or until()):
+            for lateness in beats(self.period, self._clock, sleep, finished):
                 self.tick(lateness)
             if self.interrupted is not None:
                 self.tick()

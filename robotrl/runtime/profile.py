@@ -49,7 +49,7 @@ class Thresholds(Checked):
 
     max_age: Positive = 0.1  # of a signal
     max_lateness: Positive = 0.1  # of a control step
-    max_tilt: Annotated[float, Bounds(0, math.pi, low_excluded=True)] | None = 1.0  # null: the robot has no IMU
+    max_tilt: Annotated[float, Bounds(0, math.pi, low_excluded=True)] = 1.0
     joint_pos_margin: NonNegative = 0.15  # beyond the joint's range
     joint_vel_factor: Positive = 1.2  # times the joint's top speed
     torque_factor: Positive = 2.0  # times the motor's limit, for the torque that a command asks for
@@ -76,6 +76,7 @@ class Profile(Checked):
     robot: str | None = None  # None fits any
     connection: dict[str, Any] = field(default_factory=dict)  # the driver's own; a null must be set by the user
     joints: dict[str, Joint] = field(default_factory=dict)  # by the policy's names: all of them, or none
+    imu: bool = True  # false for a robot that has none, and so no tilt guard
     imu_rpy_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the IMU's axes in the body's, as a URDF's rpy
     limits: Thresholds = field(default_factory=Thresholds)
     safe_stop: SafeStop = "damp"
