@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Installs Debian's Cyclone DDS 0.10.2, and builds the Python binding of that version against it for each interpreter.
+# Installs Debian's Cyclone DDS 0.10.2, and the Python binding of that version for each interpreter.
+# Where the binding has no wheel, it is built against that library.
 # Usage: .ci/unitree.sh [PYTHON...]    (default: .venv/bin/python)
 set -euo pipefail
 
-packages=(cyclonedds-dev cyclonedds-tools gcc libc6-dev)
+packages=(cyclonedds-dev cyclonedds-tools gcc iproute2 libc6-dev)
 if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed)" != ${#packages[@]} ]; then
     as_root=()
     [ "$(id -u)" = 0 ] || as_root=(sudo)

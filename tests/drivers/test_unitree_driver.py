@@ -6,6 +6,7 @@ import runpy
 import shutil
 import struct
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -115,6 +116,38 @@ def test_messages_pass_both_ways(start_robot, network, model):
     assert state["crc"] == crc(state)  # so our struct is the compiler's, byte for byte
     np.testing.assert_allclose(state["motor_state"]["tau_est"][slots], command.kp + command.kd / 100, rtol=1e-6)
     assert robot.poll() is None
+
+
+ON_AN_INTERFACE = """
+ip link add robot0 type veth peer name plug && ip link set plug up && ip link set robot0 up && ip link set lo up
+ip address add 10.0.0.1/24 dev robot0
+"$1" 5 "<General><Interfaces><NetworkInterface name='robot0'/></Interfaces></General>" &
+trap "kill $!" EXIT
+"$2" -c "$3"
+"""
+CLIENT = """
+from robotrl.drivers import open_driver
+from robotrl.runtime.driver import Setup
+from robotrl.runtime.profile import load_profile
+from tests.support.unitree import wait_until
+
+for more in ([], ["on_robot=true"]):
+    profile = load_profile("go2", ["interface=robot0", "domain=5", *more])
+    driver = open_driver(Setup(profile, "go2", profile.motors()))
+    wait_until(lambda: driver.read().signals, "the robot is heard")
+    driver.take_control()
+    print(driver.on_robot, driver.read().battery)
+    driver.close()
+"""
+
+
+def test_a_robot_is_found_by_multicast_in_a_network_namespace_of_our_own(programs):
+    isolated = ["unshare", "--map-root-user", "--net"]
+    if not shutil.which("ip") or subprocess.run([*isolated, "true"], check=False).returncode:
+        pytest.skip("network namespaces cannot be made here")
+    command = [*isolated, "sh", "-ec", ON_AN_INTERFACE, "sh", programs / "go2", sys.executable, CLIENT]
+    result = subprocess.run(command, cwd=PEER.parents[2], stdout=subprocess.PIPE, text=True, timeout=180, check=True)
+    assert result.stdout.splitlines() == ["False 0.73", "True 0.73"]
 
 
 def test_reading_and_the_watchdog_leave_the_built_in_controller_on(start_robot, network):

@@ -1,4 +1,5 @@
-/* A robot with no physics, on Cyclone DDS's C library: `peer DOMAIN`, built with -DG1 for that robot.
+/* A robot with no physics, on Cyclone DDS's C library: `peer DOMAIN [CONFIGURATION]`, built with -DG1 for
+ * that robot. Without a configuration it stays on loopback.
  *
  * Once its built-in controller is released, each motor reports the last command with a right CRC:
  * q and dq as commanded, and kp + kd / 100 as its torque. `tick` counts those commands. */
@@ -79,9 +80,9 @@ static void obey(const TYPE(LowCmd_) * command) {
 }
 
 int main(int argc, char **argv) {
-  int domain = argc == 2 ? atoi(argv[1]) : 0;
-  if (domain <= 0 || dds_create_domain(domain, LOOPBACK_ONLY) < 0) {
-    fputs("usage: peer DOMAIN, which is not 0\n", stderr);
+  int domain = argc > 1 ? atoi(argv[1]) : 0;
+  if (domain <= 0 || dds_create_domain(domain, argc > 2 ? argv[2] : LOOPBACK_ONLY) < 0) {
+    fputs("usage: peer DOMAIN [CONFIGURATION]; the domain is not 0\n", stderr);
     return 2;
   }
   dds_entity_t node = dds_create_participant(domain, NULL, NULL);
