@@ -43,6 +43,7 @@ class Supervisor:
         self._rest = self.position
         self._sent: JointCommand | None = None  # the last command since `start`
         self._safe_stop: JointCommand | None = None
+        self._stop_has_left = False
         self._warm_up()
 
     def judge(self, reading: Reading, now: float) -> Fault | None:
@@ -66,8 +67,9 @@ class Supervisor:
         if self.state is State.IDLE:
             self.fault = fault
             return None
-        self._sent = self._safe_stop
-        return self._sent
+        # While the robot is not heard, it may not hear us either, and would be left with its last command.
+        self._stop_has_left = fault is None or fault.name not in ("missing_signal", "stale_signal")
+        return self._safe_stop
 
     def start(self, fault: Fault | None) -> Reply:
         """`fault` is the verdict on a reading taken just now."""
@@ -101,14 +103,14 @@ class Supervisor:
         if self.state is not State.FAULT:
             commanding = self.state in MOVING and self._sent is not None
             self._safe_stop = self.joints.safe_stop(self.position) if commanding else None
-            self.state, self.fault = State.FAULT, fault
+            self.state, self.fault, self._stop_has_left = State.FAULT, fault, False
 
     def reset(self) -> Reply:
         if self.state in MOVING:
             return Reply(False, f"there is no fault: it is {self.state.value}")
         if self.state is State.FAULT:
-            if self._safe_stop is not None and self._sent is not self._safe_stop:
-                return Reply(False, "the safe stop has not been sent yet")
+            if self._safe_stop is not None and not self._stop_has_left:
+                return Reply(False, "the safe stop may not have reached the robot yet: its signals must be back")
             self.state, self.fault = State.IDLE, None
         return Reply(True, "idle")
 

@@ -116,7 +116,8 @@ def _watch(driver: Driver, joints: Joints, shared: "memoryview[float]", position
         if tripped:
             with contextlib.suppress(Exception):  # some drivers need the robot's state to write; try either way
                 driver.read()
-            driver.write(joints.to_motors(joints.safe_stop(position)))
+            with contextlib.suppress(OSError):  # try again in a period
+                driver.write(joints.to_motors(joints.safe_stop(position)))
 
 
 def _main() -> None:

@@ -100,8 +100,10 @@ def test_a_link_that_comes_back_restarts_nothing(policy):
     press(rig)
     rig.tamper = lambda reading: reading.signals.clear()
     rig.tick(5)
-    assert rig.loop.reset().success and not rig.loop.start().success
-    rig.tick()
+    assert not rig.loop.reset().success  # the safe stop must first get through
+    assert press(rig, start=True).state is State.FAULT and rig.is_damping()
+    assert rig.loop.reset().success
+    press(rig, age=1)
     assert {press(rig, start=True).state for _ in range(5)} == {State.IDLE}
     press(rig)
     assert press(rig, start=True).state is State.STARTING
