@@ -26,6 +26,6 @@ if [ ! -x .venv-ros/bin/pip ]; then
     "$python" -m venv --clear .venv-ros
 fi
 
-install() { .venv-ros/bin/pip install --quiet --disable-pip-version-check "$@"; }
+install() { .venv-ros/bin/pip install --quiet --disable-pip-version-check --no-warn-conflicts "$@"; }
 install --requirement hardware/requirements.txt --requirement tests/ros/requirements.txt
 install --no-deps --editable .

@@ -40,7 +40,7 @@ def workspace(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def policy_file(tmp_path_factory):
-    return write_policy(tmp_path_factory.mktemp("policy") / "sway.onnx", gyro_gain=1.0)
+    return write_policy(tmp_path_factory.mktemp("policy") / "sway.onnx")
 
 
 @pytest.fixture
@@ -117,6 +117,8 @@ class Graph:
         deadline = time.monotonic() + TIMEOUT
         while not (result := condition()):
             assert time.monotonic() < deadline, f"timed out waiting for {what}\n{self._story()}"
+            if self.processes and all(process.poll() is not None for process in self.processes):
+                deadline = min(deadline, time.monotonic() + TIMEOUT / 6)
             self.executor.spin_once(timeout_sec=0.01)
         return result
 

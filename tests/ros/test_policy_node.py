@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -21,9 +22,10 @@ def sway(robot):
 
 
 @pytest.fixture(scope="class")
-def running_node(tmp_path_factory, workspace, policy_file):
+def running_node(tmp_path_factory, workspace):
     with open_graph(tmp_path_factory.mktemp("faults")) as graph:
-        process = graph.run(workspace, "policy", policy=policy_file, profile=patient_profile(graph.folder))
+        policy = write_policy(graph.folder / "jumpy.onnx", gyro_gain=1.0)
+        process = graph.run(workspace, "policy", policy=policy, profile=patient_profile(graph.folder))
         yield graph, ScriptedRobot(graph), process
 
 
@@ -156,6 +158,15 @@ def test_a_dry_run_infers_and_is_no_publisher(graph, workspace, policy_file, tmp
     graph.start()
     graph.wait(lambda: float(graph.status()["inference_mean_ms"]), "inference")
     assert graph.node.count_publishers("joint_commands") == 0
+
+
+def test_robotrl_run_uses_the_driver_without_the_node(graph, workspace, policy_file, tmp_path):
+    flags = ["--profile", patient_profile(tmp_path), "--start", "--wait", "60", "--duration", "0.8"]
+    command = [sys.executable, "-m", "robotrl", "run", policy_file, *flags, "--command", "0.5", "0", "0"]
+    process, robot = graph.spawn(workspace, *command), ScriptedRobot(graph)
+    assert graph.exit_status(process) == 0, process.output()
+    assert max(command.position[0] for command in robot.commands) == pytest.approx(0.05, abs=0.001)
+    graph.wait(lambda: robot.damped, "the gains to fade")
 
 
 def test_an_emergency_stop_does_not_wait_for_a_slow_start(graph, workspace, policy_file, tmp_path):

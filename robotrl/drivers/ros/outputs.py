@@ -82,7 +82,7 @@ class TrajectoryOutput(Output):
 
 
 class EffortOutput(Output):
-    """A PD loop closed at a policy's rate would oscillate, so a thread closes it at `effort_hz`."""
+    """A policy's rate is too low for a PD loop, so a thread closes it at `effort_hz`."""
 
     message_type = Float64MultiArray
 
