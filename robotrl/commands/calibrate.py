@@ -34,7 +34,7 @@ def calibrate(settings: CalibrateSettings, ask: Ask | None = None) -> Outcome:
     """`ask` shows an instruction and returns the answer; by default on the terminal."""
     robot, profile = load_robot(settings.robot), load_profile(settings.profile)
     stated, out = _stated_joints(robot, profile), _destination(settings, robot)
-    has_imu = "imu_quat" in robot.signals and profile.limits.max_tilt is not None
+    has_imu = "imu_quat" in robot.signals and profile.imu
     motors = tuple(joint.motor for joint in stated.values())
     setup = Setup(profile.connected(settings.connect), robot.name, motors, ("joint_pos", *["imu_quat"] * has_imu))
     with contextlib.closing(open_driver(setup)) as driver:
