@@ -16,6 +16,7 @@ import tyro
 from robotrl import __version__
 from robotrl.commands import COMMANDS
 from robotrl.errors import InputError, unknown
+from robotrl.settings import flattened, to_mapping
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -76,14 +77,9 @@ def _parse(name: str, kind: type, default: Any, flags: list[str]) -> tuple[Any, 
         words = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f•]", " ", complaint.getvalue()).split()
         raise InputError(re.sub(r" For full helptext.*", "", " ".join(words))) from None
     if unread:
-        raise unknown("setting", unread[0].partition("=")[0], [*_flag_names(parsed.settings), "--json"])
+        known = [f"--{setting}".replace("_", "-") for setting, _ in flattened(to_mapping(parsed.settings))]
+        raise unknown("setting", unread[0].partition("=")[0], [*known, "--json"])
     return parsed.settings, parsed.json
-
-
-def _flag_names(settings: Any, prefix: str = "--") -> Iterator[str]:
-    for field in dataclasses.fields(settings):
-        value, flag = getattr(settings, field.name), prefix + field.name.replace("_", "-")
-        yield from _flag_names(value, f"{flag}.") if dataclasses.is_dataclass(value) else [flag]
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from robotrl.runtime.signals import INPUTS, Array, is_input
 from robotrl.settings import Checked, NonNegative, Positive, from_mapping
 
 FORMAT = 1
+MODEL_SUFFIXES = {".xml", ".stl", ".obj", ".msh", ".png"}
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Robot:
         self.joints: tuple[str, ...] = tuple(joint.name for joint in joints)
         ranges = np.array([j.range if model.jnt_limited[j.id] else (-1e6, 1e6) for j in joints]).reshape(-1, 2)
         self.joint_pos_min, self.joint_pos_max = ranges.T
+        self.joint_is_hinge = model.jnt_type[1:] == mujoco.mjtJoint.mjJNT_HINGE
         self._check_names(file, source)
 
         motors = [_motor(name, file.joints, source) for name in self.joints]
@@ -75,6 +77,12 @@ class Robot:
         self.foot_radius: Array = np.array([model.geom(name).size[0] for name in self.feet])
         self.foot_rest_pos: Array = np.array([self.rest.geom(name).xpos for name in self.feet])
         self.standing_height = float((self.foot_radius - self.foot_rest_pos[:, 2]).max())
+
+    def files(self) -> list[Path]:
+        """The description, and the meshes and included files in its folder; but not any runs that are kept there."""
+        runs = [path.parent for path in self.folder.glob("*/**/run.json")]
+        found = (path for path in sorted(self.folder.rglob("*")) if path.suffix.lower() in MODEL_SUFFIXES)
+        return [self.folder / "robot.yaml", *(path for path in found if not any(run in path.parents for run in runs))]
 
     def posed(self, joint_pos: Array) -> mujoco.MjData:
         """The kinematics at `joint_pos`, with the base level at the origin."""
@@ -120,3 +128,10 @@ def load_robot(robot: str | Path) -> Robot:
     if folder.is_dir():
         return Robot(folder)
     raise unknown("robot", robot, known)
+
+
+def robot_of_policy(policy_file: Path, name: str) -> Robot | None:
+    """The copy that the policy's run folder keeps, or else the built-in robot of that name."""
+    kept = policy_file.parent / "robot"
+    folder = kept if (kept / "robot.yaml").is_file() else builtin_robots().get(name)
+    return None if folder is None else Robot(folder)

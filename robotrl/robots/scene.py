@@ -13,6 +13,9 @@ from robotrl.robots.mjcf import compile_spec, read_spec
 
 Indices = NDArray[np.intp]
 FLOOR = "robotrl_floor"
+FLOOR_COLOURS = ((0.42, 0.5, 0.6), (0.34, 0.42, 0.52))
+SKY_COLOUR = (0.86, 0.9, 0.95)
+TILE_METRES = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,51 @@ def training_scene(robot: Robot, timestep: float) -> Scene:
     return _finish(robot, spec, robot.xml, lean=True)
 
 
-def full_scene(robot: Robot, model: Path | None = None) -> Scene:
+def full_scene(robot: Robot, model: Path | None = None, scenery: bool = False) -> Scene:
     """The robot with all its shapes, or someone else's MJCF of it, with that file's own time step and solver."""
     path = model or robot.xml
-    return _finish(robot, read_spec(path), path, lean=False)
+    spec = read_spec(path)
+    if scenery:
+        _add_scenery(spec)
+    return _finish(robot, spec, path, lean=False)
+
+
+def _add_scenery(spec: mujoco.MjSpec) -> None:
+    """A tiled floor, a sky and one sun, for pictures."""
+    light_tile, dark_tile = FLOOR_COLOURS
+    texture, builtin = mujoco.mjtTexture, mujoco.mjtBuiltin
+    spec.add_texture(
+        name=FLOOR,
+        type=texture.mjTEXTURE_2D,
+        builtin=builtin.mjBUILTIN_CHECKER,
+        width=128,
+        height=128,
+        rgb1=light_tile,
+        rgb2=dark_tile,
+    )
+    spec.add_texture(
+        name="robotrl_sky",
+        type=texture.mjTEXTURE_SKYBOX,
+        builtin=builtin.mjBUILTIN_FLAT,
+        width=8,
+        height=48,
+        rgb1=SKY_COLOUR,
+        rgb2=SKY_COLOUR,
+    )
+    tiles = spec.add_material(name=FLOOR, texuniform=True, texrepeat=[1 / TILE_METRES] * 2, specular=0)
+    tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = FLOOR
+    _floor(spec).material = FLOOR
+    for light in list(spec.lights):
+        spec.delete(light)
+    spec.worldbody.add_light(diffuse=[0.5] * 3, specular=[0.1] * 3, cutoff=60, exponent=0)
+    spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.4] * 3, [0.25] * 3
+
+
+def _floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
+    """The file's own floor, or a new one."""
+    plane = mujoco.mjtGeom.mjGEOM_PLANE
+    own = [geom for geom in spec.geoms if geom.type == plane]
+    return own[0] if own else spec.worldbody.add_geom(name=FLOOR, type=plane, size=[0, 0, 1], contype=1, conaffinity=1)
 
 
 def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool) -> Scene:
@@ -64,8 +108,7 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool) -> Scene:
         raise InputError(f"{path}: the robot is fixed to the world; give its base a <freejoint/>")
 
     _replace_motors(robot, spec, original)
-    if not any(geom.type == mujoco.mjtGeom.mjGEOM_PLANE for geom in spec.geoms):
-        spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+    _floor(spec)
     model = compile_spec(spec, path)
     model.vis.global_.bvactive = 0  # bookkeeping for a viewer that slows every step
     joint_qpos = np.array([model.joint(name).qposadr[0] for name in robot.joints], np.intp)

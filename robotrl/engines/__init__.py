@@ -1,0 +1,59 @@
+"""Simulators behind one protocol, and the choice among them."""
+
+import importlib.util
+import re
+
+import torch
+
+from robotrl.engines.protocol import Engine
+from robotrl.errors import InputError, unknown
+from robotrl.robots.scene import Scene
+
+ENGINES = ("mujoco", "warp")
+CPU = torch.device("cpu")
+
+
+def missing(engine: str) -> str | None:
+    """What stops an engine from being used here, if anything does."""
+    if engine not in ENGINES:
+        raise unknown("engine", engine, ENGINES)
+    if engine == "warp" and importlib.util.find_spec("mujoco_warp") is None:
+        return "MuJoCo Warp is not installed: in robotrl's folder, run pip install '.[warp]'"
+    return None
+
+
+def choose(engine: str | None, device: str | None) -> tuple[str, torch.device]:
+    """The engine and the device, each the fastest usable one where it is not named."""
+    if engine is not None and (problem := missing(engine)):
+        raise InputError(problem)
+    if device is None:
+        device = "cuda" if torch.cuda.is_available() and engine != "mujoco" and not missing("warp") else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", device):
+        raise unknown("device", device, ("cpu", "cuda"))
+    if device == "cpu":
+        return engine or "mujoco", CPU
+    index = int(device.partition(":")[2] or 0)
+    if index >= torch.cuda.device_count():
+        raise InputError(
+            f"--device {device}: torch {torch.__version__} finds {torch.cuda.device_count()} CUDA GPUs here"
+        )
+    return engine or ("mujoco" if missing("warp") else "warp"), torch.device("cuda", index)
+
+
+def make_engine(
+    name: str, scene: Scene, worlds: int, control_hz: float, device: torch.device = CPU, max_contacts: int | None = None
+) -> Engine:
+    """`device` is where a GPU engine runs; the `mujoco` engine is always on the CPU."""
+    if problem := missing(name):
+        raise InputError(problem)
+    timestep = scene.model.opt.timestep
+    substeps = round(1 / (control_hz * timestep))
+    if abs(substeps * timestep * control_hz - 1) > 1e-6:
+        raise InputError(f"a control period of 1/{control_hz:g} s is not a whole number of {timestep:g} s time steps")
+    if name == "warp":
+        from robotrl.engines.warp import WarpEngine
+
+        return WarpEngine(scene, worlds, substeps, device, max_contacts)
+    from robotrl.engines.mujoco import MujocoEngine
+
+    return MujocoEngine(scene, worlds, substeps)

@@ -1,0 +1,106 @@
+"""What MuJoCo and MuJoCo Warp share: the same named arrays, here seen as torch tensors without a copy."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from robotrl.engines.protocol import Parameters, Pose, Rows, State
+from robotrl.robots.scene import Indices, Scene
+
+STATE_FIELDS = ("qpos", "qvel", "qacc_warmstart")
+OUTPUT_FIELDS = ("actuator_force", "geom_xpos")
+MODEL_FIELDS = (
+    "geom_friction",
+    "body_mass",
+    "body_subtreemass",
+    "body_inertia",
+    "body_ipos",
+    "actuator_gainprm",
+    "actuator_biasprm",
+    "actuator_forcerange",
+    "dof_frictionloss",
+    "dof_armature",
+)
+LARGEST_SANE_VALUE = 1e4
+
+
+class FieldEngine:
+    def __init__(self, scene: Scene, substeps: int, fields: dict[str, Tensor]) -> None:
+        self.scene, self.substeps, self.fields = scene, substeps, fields
+        self.worlds, self.device = len(fields["qpos"]), fields["qpos"].device
+        self._nominal = {name: fields[name][:1].clone() for name in (*MODEL_FIELDS, "qpos")}
+        self._joint_qpos, self._joint_dofs = self._columns(scene.joint_qpos), self._columns(scene.joint_dofs)
+        self._feet = self._columns(scene.foot_geoms)
+        self._pos, self._quat = (
+            slice(scene.base_qpos, scene.base_qpos + 3),
+            slice(scene.base_qpos + 3, scene.base_qpos + 7),
+        )
+        self._vel, self._gyro = slice(scene.base_dof, scene.base_dof + 3), slice(scene.base_dof + 3, scene.base_dof + 6)
+        descends_from = np.eye(scene.model.nbody)
+        for body in range(1, scene.model.nbody):
+            descends_from[body] += descends_from[scene.model.body_parentid[body]]
+        self._descends_from = torch.tensor(descends_from).to(fields["body_mass"])
+
+    def reset(self, rows: Rows, pose: Pose) -> None:
+        qpos = self._nominal["qpos"].float().repeat(rows.count, 1)
+        qvel = qpos.new_zeros(rows.count, self.scene.model.nv)
+        qpos[:, self._pos], qpos[:, self._quat], qpos[:, self._joint_qpos] = (
+            pose.base_pos,
+            pose.base_quat,
+            pose.joint_pos,
+        )
+        qvel[:, self._vel], qvel[:, self._gyro], qvel[:, self._joint_dofs] = (
+            pose.base_vel,
+            pose.base_gyro,
+            pose.joint_vel,
+        )
+        rows.put(self.fields["qpos"], qpos)
+        rows.put(self.fields["qvel"], qvel)
+        rows.put(self.fields["qacc_warmstart"], 0.0)
+
+    def set_parameters(self, rows: Rows, parameters: Parameters) -> None:
+        # mj_setConst is left out on both engines: Warp cannot run it for some worlds only, and what it would change
+        # beyond the subtree masses is the scale of the constraints' softness.
+        new = {name: self._nominal[name].repeat_interleave(rows.count, dim=0) for name in MODEL_FIELDS}
+        base, strength = self.scene.base_body, parameters.motor_strength
+        new["geom_friction"][..., 0] = parameters.friction[:, None]  # on both sides, whichever has priority
+        new["body_mass"] *= parameters.mass_scale[:, None]
+        new["body_mass"][:, base] += parameters.payload
+        new["body_subtreemass"] = new["body_mass"] @ self._descends_from
+        new["body_inertia"] *= parameters.mass_scale[:, None, None]
+        new["body_ipos"][:, base] += parameters.com_offset
+        new["actuator_gainprm"][..., 0] *= parameters.kp_scale * strength
+        new["actuator_biasprm"][..., 1] *= parameters.kp_scale * strength
+        new["actuator_biasprm"][..., 2] *= parameters.kd_scale * strength
+        new["actuator_forcerange"] *= strength[..., None]
+        new["dof_frictionloss"][:, self._joint_dofs] *= parameters.joint_friction_scale
+        new["dof_armature"][:, self._joint_dofs] *= parameters.armature_scale
+        for name, values in new.items():
+            rows.put(self.fields[name], values)
+
+    def shove(self, velocity_change: Tensor) -> None:
+        self.fields["qvel"][:, self._vel] += velocity_change
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: self.fields[name] for name in (*STATE_FIELDS, *MODEL_FIELDS)}
+
+    def _state(self, flagged: Tensor) -> State:
+        qpos, qvel = self.fields["qpos"].float(), self.fields["qvel"].float()
+        sane = (qpos.abs().amax(dim=1) < LARGEST_SANE_VALUE) & (qvel.abs().amax(dim=1) < LARGEST_SANE_VALUE)
+        return State(
+            base_pos=qpos[:, self._pos],
+            base_quat=qpos[:, self._quat],
+            base_vel=qvel[:, self._vel],
+            base_gyro=qvel[:, self._gyro],
+            joint_pos=qpos[:, self._joint_qpos],
+            joint_vel=qvel[:, self._joint_dofs],
+            joint_torque=self.fields["actuator_force"].float(),
+            foot_pos=self.fields["geom_xpos"][:, self._feet].float(),
+            diverged=flagged | ~sane,
+        )
+
+    def _columns(self, indices: Indices) -> slice | Tensor:
+        """A slice where one will do, since that selects without copying."""
+        if (np.diff(indices) == 1).all():
+            return slice(int(indices[0]), int(indices[-1]) + 1)
+        return torch.tensor(indices, device=self.device)

@@ -1,0 +1,64 @@
+"""MuJoCo on the CPU, many worlds on a pool of threads."""
+
+import copy
+import warnings
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch
+from torch import Tensor
+
+from robotrl.engines.fields import MODEL_FIELDS, OUTPUT_FIELDS, STATE_FIELDS, FieldEngine
+from robotrl.engines.protocol import State
+from robotrl.errors import InputError
+from robotrl.robots.scene import Scene
+
+_WARNING = mujoco.mjtWarning
+BLOW_UPS = [
+    int(kind)
+    for kind in (_WARNING.mjWARN_BADQPOS, _WARNING.mjWARN_BADQVEL, _WARNING.mjWARN_BADQACC, _WARNING.mjWARN_BADCTRL)
+]
+OVERFLOWS = [int(_WARNING.mjWARN_CONTACTFULL), int(_WARNING.mjWARN_CNSTRFULL)]
+
+
+def solver_model(scene: Scene) -> mujoco.MjModel:
+    model = copy.copy(scene.model)
+    if scene.lean:
+        model.opt.solver, model.opt.iterations = mujoco.mjtSolver.mjSOL_PGS, 6
+    return model
+
+
+class MujocoEngine(FieldEngine):
+    name = "mujoco"
+    sparse_rows = True
+
+    def __init__(self, scene: Scene, worlds: int, substeps: int) -> None:
+        self.batch = Batch(solver_model(scene), worlds, torch.get_num_threads())
+        arrays = {name: self.batch.bind(name) for name in (*STATE_FIELDS, *OUTPUT_FIELDS)}
+        arrays |= {name: self.batch.expand(name) for name in MODEL_FIELDS}
+        with warnings.catch_warnings():  # the outputs are read-only, and are only read
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            super().__init__(scene, substeps, {name: torch.from_numpy(array) for name, array in arrays.items()})
+        self._overflowed = False
+
+    def step(self, joint_targets: Tensor) -> State:
+        self.batch.rollout(self.substeps, joint_targets.numpy(), record=())
+        # MuJoCo quietly restarts a world that blows up; only its counters tell.
+        counts = self.batch.warning[..., 1]
+        blew_up = counts[:, BLOW_UPS].any(axis=1)
+        self._overflowed |= bool(counts[:, OVERFLOWS].any())
+        counts[:] = 0
+        return self._state(torch.from_numpy(blew_up))
+
+    def contact_friction(self) -> Tensor:
+        model, data = self.batch.get_model(0), self.batch.get_data(0)
+        found = []
+        for world in range(self.worlds):
+            mujoco.mj_fwdPosition(self.batch.get_model(world, model), self.batch.get_data(world, data))
+            found.append(data.contact.friction[data.contact.dim > 1, 0])
+        return torch.from_numpy(np.concatenate(found)).float()
+
+    def check(self) -> None:
+        if self._overflowed:
+            raise InputError('MuJoCo ran out of room for contacts: raise <size memory="..."> in the MJCF')

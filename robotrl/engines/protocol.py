@@ -1,0 +1,93 @@
+"""What an environment needs from a simulator. Tensors are float32, with one row a world."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from robotrl.robots.scene import Scene
+
+
+@dataclass
+class Pose:
+    base_pos: Tensor  # world frame
+    base_quat: Tensor  # w, x, y, z; body to world
+    base_vel: Tensor  # world frame
+    base_gyro: Tensor  # body frame
+    joint_pos: Tensor
+    joint_vel: Tensor
+
+
+@dataclass
+class State(Pose):
+    """Valid until the engine next changes: it may share the engine's memory."""
+
+    joint_torque: Tensor  # during the last substep
+    foot_pos: Tensor  # [worlds, feet, 3], world frame, at the start of the last substep
+    diverged: Tensor  # the physics blew up, and the other values mean nothing
+
+
+@dataclass
+class Parameters:
+    """How a world differs from the description. Each call starts again from the description's values."""
+
+    friction: Tensor  # [rows]: the sliding coefficient of every contact
+    payload: Tensor  # [rows]: kilograms at the base's centre of mass
+    mass_scale: Tensor  # [rows]: every link's mass and inertia
+    com_offset: Tensor  # [rows, 3]: the base's centre of mass, in metres
+    kp_scale: Tensor  # [rows, joints], as are the rest
+    kd_scale: Tensor
+    motor_strength: Tensor  # scales the torque and its limit
+    joint_friction_scale: Tensor
+    armature_scale: Tensor
+
+
+class Rows:
+    """The worlds that a mask chooses. Make `count` rows of values, and `put` them.
+
+    Sparse rows are only the chosen worlds, which is cheap on a CPU. Otherwise there is a row for every world and
+    the mask picks among them, so that no shape depends on data and a GPU never waits for the host.
+    """
+
+    def __init__(self, mask: Tensor, sparse: bool) -> None:
+        self.mask = mask
+        self.index = mask.nonzero()[:, 0] if sparse else None
+        self.count = len(mask if self.index is None else self.index)
+
+    def put(self, target: Tensor, values: Tensor | float) -> None:
+        if isinstance(values, Tensor):
+            values = values.to(target.dtype)
+        if self.index is not None:
+            target[self.index] = values
+        else:
+            target.copy_(torch.where(self.mask.view(-1, *[1] * (target.dim() - 1)), values, target))
+
+
+class Engine(Protocol):
+    name: str
+    scene: Scene
+    worlds: int
+    device: torch.device
+    substeps: int
+    sparse_rows: bool  # the engine would rather be given sparse `Rows`
+
+    def step(self, joint_targets: Tensor) -> State:
+        """Advance one control step. `joint_targets` is [worlds, substeps, joints]."""
+
+    def reset(self, rows: Rows, pose: Pose) -> None:
+        """Put worlds in `pose`, with no trace of their past."""
+
+    def set_parameters(self, rows: Rows, parameters: Parameters) -> None: ...
+
+    def shove(self, velocity_change: Tensor) -> None:
+        """Add [worlds, 3] to the base's velocity, in the world frame."""
+
+    def contact_friction(self) -> Tensor:
+        """The sliding coefficient of each present contact, as the solver has it. Slow."""
+
+    def check(self) -> None:
+        """Raise if contacts have been dropped. It waits for the device, so call it seldom."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The live tensors that hold everything needed to carry on later."""

@@ -1,0 +1,86 @@
+"""MuJoCo Warp, on a GPU or, slowly, on the CPU. Torch and Warp work on the same memory."""
+
+import copy
+
+import mujoco
+import mujoco_warp
+import torch
+import warp
+from torch import Tensor
+
+from robotrl.engines.fields import MODEL_FIELDS, OUTPUT_FIELDS, STATE_FIELDS, FieldEngine
+from robotrl.engines.protocol import State
+from robotrl.errors import InputError
+from robotrl.robots.scene import Scene
+
+_OVERFLOW = mujoco_warp.OverflowType
+DROPPED_CONTACTS = int(
+    _OVERFLOW.NEFC | _OVERFLOW.NJMAX_NNZ | _OVERFLOW.BROADPHASE | _OVERFLOW.NARROWPHASE | _OVERFLOW.CCD
+)
+
+
+class WarpEngine(FieldEngine):
+    name = "warp"
+    sparse_rows = False
+
+    def __init__(
+        self, scene: Scene, worlds: int, substeps: int, device: torch.device, max_contacts: int | None
+    ) -> None:
+        warp.config.log_level = warp.LOG_WARNING
+        warp.init()
+        self._warp_device = warp.device_from_torch(device)
+        model = copy.copy(scene.model)
+        if scene.lean:
+            model.opt.solver, model.opt.iterations, model.opt.ls_iterations = mujoco.mjtSolver.mjSOL_NEWTON, 6, 10
+        self._max_contacts = max_contacts or (len(scene.foot_geoms) if scene.lean else 32)
+        rows_per_contact = max(1, 2 * (int(model.geom_condim.max()) - 1))
+        with warp.ScopedDevice(self._warp_device):
+            try:
+                self.model = mujoco_warp.put_model(model, dict.fromkeys(MODEL_FIELDS, worlds))
+            except NotImplementedError as error:
+                raise InputError(f"MuJoCo Warp cannot simulate this model: {error}") from error
+            self.model.opt.warn_overflow = False  # `check` raises instead
+            self.data = mujoco_warp.make_data(
+                model, worlds, nconmax=self._max_contacts, njmax=2 * model.nv + rows_per_contact * self._max_contacts
+            )
+            self._targets = warp.zeros((substeps, worlds, model.nu), dtype=float)
+        arrays = {name: getattr(self.data, name) for name in (*STATE_FIELDS, *OUTPUT_FIELDS, "overflow")}
+        arrays |= {name: getattr(self.model, name) for name in MODEL_FIELDS}
+        arrays["targets"] = self._targets
+        super().__init__(scene, substeps, {name: warp.to_torch(array) for name, array in arrays.items()})
+        self._dropped = torch.zeros(worlds, dtype=torch.bool, device=self.device)
+        self._graph = self._capture() if self._warp_device.is_cuda else None
+
+    def step(self, joint_targets: Tensor) -> State:
+        self.fields["targets"].copy_(joint_targets.transpose(0, 1))
+        overflow = self.fields["overflow"].zero_()
+        if self._graph is None:
+            self._advance()
+        else:  # on torch's stream, so that neither library has to wait for the other
+            warp.capture_launch(self._graph, stream=warp.stream_from_torch(self.device))
+        state = self._state((overflow & int(_OVERFLOW.BADQACC)) != 0)
+        self._dropped |= ((overflow & DROPPED_CONTACTS) != 0) & ~state.diverged.any()
+        return state
+
+    def contact_friction(self) -> Tensor:
+        present = slice(int(warp.to_torch(self.data.nacon)[0]))
+        sliding = warp.to_torch(self.data.contact.friction)[present, 0]
+        return sliding[warp.to_torch(self.data.contact.dim)[present] > 1]
+
+    def check(self) -> None:
+        if self._dropped.any():
+            raise InputError(f"MuJoCo Warp dropped contacts: raise --max-contacts above {self._max_contacts}")
+
+    def _advance(self) -> None:
+        with warp.ScopedDevice(self._warp_device):
+            for substep in range(self.substeps):
+                warp.copy(self.data.ctrl, self._targets[substep])
+                mujoco_warp.step(self.model, self.data)
+
+    def _capture(self) -> warp.Graph:
+        torch.cuda.synchronize(self.device)
+        self._advance()  # kernels must be compiled before they are captured
+        with warp.ScopedCapture(self._warp_device) as capture:
+            self._advance()
+        warp.synchronize_device(self._warp_device)
+        return capture.graph

@@ -1,0 +1,67 @@
+"""Everything that learns: the policy and its critic."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from robotrl.errors import InputError
+from robotrl.networks.act import JointTargets
+from robotrl.networks.gaussian import Gaussian
+from robotrl.networks.mlp import Mlp, Reflection
+from robotrl.networks.normalizer import Normalizer
+from robotrl.networks.observe import Observer
+from robotrl.networks.policy import PolicyModule
+from robotrl.robots.description import Robot
+from robotrl.robots.symmetry import SCALAR, Mirror
+from robotrl.runtime.signals import USER_INPUTS
+
+
+class Agent(nn.Module):
+    """All the weights are views of the one vector `weights`, and their gradients of `weights.grad`.
+
+    Clipping, symmetry and the optimiser's step are then one operation each, rather than one for each tensor.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        observer: Observer,
+        privileged: Mirror,
+        hidden: Sequence[int],
+        deviation: float,
+        symmetric: bool,
+        device: torch.device,
+    ) -> None:
+        super().__init__()
+        if lacking := sorted(observer.signals - USER_INPUTS - set(robot.signals)):
+            raise InputError(f"the policy would need the signal {lacking[0]!r}, which {robot.name} does not have")
+        actuator = JointTargets(robot)
+        self.actor = Gaussian(observer.mirror, hidden, actuator.mirror, observer.estimate, deviation)
+        self.actor_normalizer = Normalizer(len(observer.mirror), observer.mirror if symmetric else None)
+        self.critic = Mlp(privileged, hidden, SCALAR, output_gain=0.1)
+        self.critic_normalizer = Normalizer(len(privileged), privileged if symmetric else None)
+        self.policy = PolicyModule(observer, self.actor_normalizer, self.actor, actuator)
+        parameters, mirrors = zip(*self.actor.mirrored_parameters(), *self.critic.mirrored_parameters(), strict=True)
+        self._reflect = Reflection(sum(mirrors, Mirror())) if symmetric else None
+        self.to(device)
+
+        self.weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
+        self.gradient = self.weights.grad = torch.zeros_like(self.weights)
+        sizes = [parameter.numel() for parameter in parameters]
+        for parameter, values, slope in zip(
+            parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True
+        ):
+            parameter.data, parameter.grad = values.view_as(parameter), slope.view_as(parameter)
+        self.symmetrize(self.weights)
+        if symmetric:  # averaging two independent weights has halved their variance
+            for layer in (*self.actor.mlp.layers, *self.critic.layers):
+                layer.weight.data *= 2**0.5
+
+    def symmetrize(self, vector: Tensor) -> None:
+        """Average `weights` or `gradient` with its mirror image, in place.
+
+        Symmetric weights make both networks exactly symmetric, at no cost in the forward pass.
+        """
+        if self._reflect is not None:
+            vector.add_(self._reflect(vector)).mul_(0.5)

@@ -1,0 +1,119 @@
+"""Proximal policy optimisation."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from robotrl.learn.agent import Agent
+from robotrl.learn.rollout import Rollout, advantages
+from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Positive
+
+
+@dataclass(frozen=True)
+class PpoSettings(Checked):
+    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (128, 128)
+    """Layer sizes of the actor and of the critic."""
+    rollout_steps: Annotated[int, Bounds(2, 10_000)] = 24
+    """Control steps in each world between updates."""
+    epochs: Count = 3
+    minibatches: Count = 8
+    learning_rate: Annotated[Positive, Bounds(high=1)] = 2e-3
+    final_learning_rate_share: Fraction = 0.05
+    """The rate falls linearly to this share of itself over the run."""
+    discount: Annotated[float, Bounds(0, 0.9999)] = 0.95
+    trace: Fraction = 0.8
+    """Lambda of the advantage estimate."""
+    clip: Positive = 0.2
+    entropy_weight: NonNegative = 0.0
+    estimate_weight: NonNegative = 10.0
+    """Of the squared error in what the policy estimates, such as its speed."""
+    deviation: Annotated[float, Bounds(1e-3, 100)] = 0.25
+    """Of the actions, at the start."""
+    max_gradient_norm: Positive = 1.0
+    symmetry: bool = True
+    """Hold the networks to left-right symmetry, if the robot has it."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of the hidden layers while training; auto takes bfloat16 where the processor has instructions for it."""
+
+
+def number_type(precision: str, device: torch.device) -> torch.dtype:
+    if precision == "auto" and device.type == "cuda":
+        gains = torch.cuda.is_bf16_supported(including_emulation=False)
+    elif precision == "auto":  # elsewhere it is emulated, and slower than float32
+        gains = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    else:
+        gains = precision == "bfloat16"
+    return torch.bfloat16 if gains else torch.float32
+
+
+class Batch(NamedTuple):
+    features: Tensor
+    privileged: Tensor
+    estimated: Tensor
+    action: Tensor
+    log_likelihood: Tensor
+    advantage: Tensor
+    value_target: Tensor
+    valid: Tensor
+
+
+class Ppo:
+    def __init__(
+        self, agent: Agent, settings: PpoSettings, number_type: torch.dtype, generator: torch.Generator
+    ) -> None:
+        self.agent, self.settings, self.number_type, self.generator = agent, settings, number_type, generator
+        self.optimizer = torch.optim.Adam([agent.weights], betas=(0.9, 0.99), fused=True)
+
+    def update(self, rollout: Rollout, progress: float) -> dict[str, Tensor]:
+        """`progress` runs from 0 to 1 over the training. Returns the last minibatch's figures."""
+        agent, settings = self.agent, self.settings
+        share = 1 - (1 - settings.final_learning_rate_share) * progress
+        self.optimizer.param_groups[0]["lr"] = settings.learning_rate * share
+        batch = self.prepare(rollout)
+        for _ in range(settings.epochs):
+            order = torch.randperm(len(batch.valid), generator=self.generator, device=batch.valid.device)
+            for rows in order.chunk(settings.minibatches):
+                loss, figures = self.loss(Batch(*(column.index_select(0, rows) for column in batch)))
+                agent.gradient.zero_()
+                loss.backward()
+                agent.symmetrize(agent.gradient)
+                agent.gradient *= (settings.max_gradient_norm / (agent.gradient.norm() + 1e-6)).clamp(max=1)
+                agent.gradient.nan_to_num_(0, 0, 0)
+                self.optimizer.step()
+        agent.symmetrize(agent.weights)  # only rounding has broken it
+        # Only now, so that each sample was scored with the statistics that it was drawn with.
+        self.update_normalizers(rollout)
+        return figures | {"ppo/deviation": agent.actor.log_deviation.detach().exp().mean()}
+
+    def update_normalizers(self, rollout: Rollout) -> None:
+        self.agent.actor_normalizer.update(rollout.features.flatten(0, 1), rollout.valid.flatten())
+        self.agent.critic_normalizer.update(rollout.privileged[:-1].flatten(0, 1), rollout.valid.flatten())
+
+    @torch.no_grad()
+    def prepare(self, rollout: Rollout) -> Batch:
+        agent, discount = self.agent, self.settings.discount
+        features = agent.actor_normalizer(rollout.features).to(self.number_type)
+        privileged = agent.critic_normalizer(rollout.privileged).to(self.number_type)
+        value = agent.critic(privileged)[..., 0]
+        reward = rollout.reward * (1 - discount)  # so a value is a mean reward, whatever the discount
+        advantage = advantages(reward, value, rollout.failed, rollout.valid, discount, self.settings.trace)
+        scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8) * rollout.valid
+        columns = (features, privileged[:-1], rollout.estimated, rollout.action, rollout.log_likelihood)
+        return Batch(*(column.flatten(0, 1) for column in (*columns, scaled, advantage + value[:-1], rollout.valid)))
+
+    def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        agent, settings = self.agent, self.settings
+        scored = agent.actor.score(batch.features, batch.action)
+        log_ratio = (scored.log_likelihood - batch.log_likelihood).clamp(max=20)
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+        policy_loss = -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
+        value_loss = ((agent.critic(batch.privileged)[:, 0] - batch.value_target).square() * batch.valid).mean()
+        estimate_loss = ((scored.estimate - batch.estimated).square() * batch.valid[:, None]).mean()
+        loss = policy_loss + value_loss + settings.estimate_weight * estimate_loss
+        if settings.entropy_weight:
+            loss = loss - settings.entropy_weight * agent.actor.entropy()
+        kl = (ratio.detach() - 1 - log_ratio.detach()).mean()
+        return loss, {"ppo/kl": kl, "ppo/value_loss": value_loss.detach(), "ppo/estimate_loss": estimate_loss.detach()}

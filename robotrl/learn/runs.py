@@ -1,0 +1,123 @@
+"""A run folder: all that a training made, and all that is needed to carry it on."""
+
+import fcntl
+import io
+import json
+import os
+import platform
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+
+from robotrl import __version__
+from robotrl.errors import InputError
+from robotrl.files import read_bytes, write_atomically
+from robotrl.robots.description import Robot
+
+FORMAT = 1
+MAX_CHECKPOINT_BYTES = 4 * 1024**3
+
+
+def versions(engine: str) -> dict[str, str]:
+    packages = ["torch", "mujoco", "numpy", "onnx", "onnxruntime", *(["mujoco-warp"] if engine == "warp" else [])]
+    found = {name: metadata.version(name) for name in packages}
+    return {"robotrl": __version__, "python": platform.python_version()} | found
+
+
+def default_folder(robot: str, task: str, resume: bool) -> Path:
+    """The next unused one of runs/go2-walk, runs/go2-walk-2 and so on; or, to resume, the last used."""
+    stem = f"{Path(robot).name}-{task}"
+    numbered = (path.name.removeprefix(f"{stem}-") for path in Path("runs").glob("*-*"))
+    taken = [int(number) for number in numbered if number.isdecimal()] + [int(Path("runs", stem).exists())]
+    number = max(taken) + (not resume)
+    return Path("runs", stem if number <= 1 else f"{stem}-{number}")
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.summary = path / "run.json"
+        self.settings = path / "settings.yaml"
+        self.robot = path / "robot"
+        self.checkpoint = path / "checkpoint.pt"
+        self.previous_checkpoint = path / "checkpoint-previous.pt"
+        self.policy = path / "policy.onnx"
+        self.report = path / "report.html"
+
+    def read_summary(self) -> dict[str, Any]:
+        if not self.summary.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no {self.summary.name}")
+        try:
+            summary = json.loads(read_bytes(self.summary, 1024 * 1024))
+            version = int(summary["format"])
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise InputError(f"{self.summary} is damaged") from error
+        if version > FORMAT:
+            raise InputError(
+                f"{self.path} is in run format {version}, and this robotrl reads {FORMAT}: upgrade robotrl"
+            )
+        return dict(summary)
+
+    def require_unused(self) -> None:
+        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+            raise InputError(f"{self.path} already exists: add --resume to carry it on, or choose another --out")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One trainer at a time. The lock dies with its process, so a crash leaves nothing to clear."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise InputError(f"another process is training in {self.path}") from error
+            yield
+        finally:
+            os.close(folder)
+
+    def create(
+        self, robot: Robot, summary: dict[str, Any], settings: dict[str, Any], checkpoint: dict[str, Any]
+    ) -> None:
+        """All or nothing, so that a full disk leaves no half of a run in the way of the next try."""
+        self.require_unused()
+        try:
+            for source in robot.files():
+                target = self.robot / source.relative_to(robot.folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(target, source.read_bytes())
+            self.write_settings(settings)
+            self.save(checkpoint)
+            write_atomically(self.summary, json.dumps({"format": FORMAT} | summary, indent=2).encode())
+        except BaseException:
+            shutil.rmtree(self.robot, ignore_errors=True)
+            for path in (self.settings, self.checkpoint):
+                path.unlink(missing_ok=True)
+            raise
+
+    def write_settings(self, settings: dict[str, Any]) -> None:
+        write_atomically(self.settings, yaml.safe_dump(settings, sort_keys=False, default_flow_style=None).encode())
+
+    def save(self, checkpoint: dict[str, Any]) -> None:
+        content = io.BytesIO()
+        torch.save(checkpoint, content)
+        write_atomically(self.checkpoint, content.getvalue(), keep_previous_as=self.previous_checkpoint)
+
+    def load(self) -> tuple[dict[str, Any], Path]:
+        """The newest checkpoint that is whole, and its file. Loading runs no code from it."""
+        self.read_summary()
+        for path in (self.checkpoint, self.previous_checkpoint):
+            try:
+                content = read_bytes(path, MAX_CHECKPOINT_BYTES)
+                if zipfile.ZipFile(io.BytesIO(content)).testzip() is None:  # torch skips the checksums
+                    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True), path
+            except Exception:  # damage takes many forms
+                continue
+        raise InputError(f"{self.path} has no readable checkpoint")

@@ -1,0 +1,153 @@
+"""One training: its recipe, an iteration, and its checkpoint."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import torch
+from torch import Tensor
+
+from robotrl.engines import choose, make_engine
+from robotrl.errors import InputError
+from robotrl.learn.agent import Agent
+from robotrl.learn.metrics import Row
+from robotrl.learn.ppo import Ppo, PpoSettings, number_type
+from robotrl.learn.rollout import Collector
+from robotrl.robots.description import Robot
+from robotrl.robots.scene import training_scene
+from robotrl.settings import Checked, Count, Seed
+from robotrl.tasks.environment import Environment
+from robotrl.tasks.randomization import Randomization
+from robotrl.tasks.task import Task
+
+ENGINE_BYTES_PER_WORLD = {"mujoco": 16_000, "warp": 64_000}
+# A rollout's features, with the copies that normalising and an update make.
+BYTES_PER_FEATURE = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(Checked):
+    """All that decides the result of a training, besides the robot."""
+
+    task: Task
+    seed: Seed = 0
+    steps: Count = 3_000_000
+    """Control steps over all worlds, rounded up to whole rollouts."""
+    envs: Count = 512
+    """Worlds simulated at once."""
+    sim: str | None = None
+    """mujoco or warp; by default the fastest that is usable here."""
+    device: str | None = None
+    """cpu, cuda or cuda:N; by default a GPU if the engine can use one."""
+    max_contacts: Count | None = None
+    """Room for contacts in each world, on MuJoCo Warp."""
+    ppo: PpoSettings = PpoSettings()
+    randomize: Randomization = Randomization()
+
+
+class Trainer:
+    def __init__(self, robot: Robot, recipe: Recipe) -> None:
+        task, settings = recipe.task, recipe.ppo
+        self.robot, self.recipe = robot, recipe
+        self.sim, self.device = choose(recipe.sim, recipe.device)
+        observer = task.observe(robot)
+        _require_memory(recipe, self.sim, self.device, len(observer.mirror) + sum(settings.hidden) // 4)
+        scene = training_scene(robot, task.timestep)
+        engine = make_engine(self.sim, scene, recipe.envs, task.control_hz, self.device, recipe.max_contacts)
+        self.environment = Environment(task, engine, recipe.randomize, recipe.seed)
+        first = self.environment.reset()
+        self.symmetric = settings.symmetry and self.environment.world.symmetry.symmetric
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(recipe.seed)
+            privileged = self.environment.privileged_mirror()
+            self.agent = Agent(
+                robot, observer, privileged, settings.hidden, settings.deviation, self.symmetric, self.device
+            )
+        # Another stream than the environment's, or exploration would repeat its draws.
+        self.generator = torch.Generator(self.device).manual_seed(recipe.seed ^ 0x9E3779B9)
+        self.number_type = number_type(settings.precision, self.device)
+        self.collector = Collector(
+            self.environment, first, self.agent, settings.rollout_steps, self.number_type, self.generator
+        )
+        self.ppo = Ppo(self.agent, settings, self.number_type, self.generator)
+        self.steps, self.seconds = 0, 0.0
+
+    @property
+    def finished(self) -> bool:
+        return self.steps >= self.recipe.steps
+
+    def iterate(self) -> Row:
+        began = time.perf_counter()
+        if self.steps == 0 and not self.agent.actor_normalizer.count:
+            self._calibrate()
+        with _one_torch_thread():
+            rollout, figures = self.collector.collect()
+        figures |= self.ppo.update(rollout, self.steps / self.recipe.steps)
+        self.environment.engine.check()
+        row = dict(zip(figures, torch.stack(list(figures.values())).tolist(), strict=True))
+        self.steps += rollout.reward.numel()
+        self.seconds += time.perf_counter() - began
+        return {"steps": self.steps, "seconds": self.seconds, "steps_per_second": self.steps / self.seconds} | row
+
+    def checkpoint(self) -> dict[str, Any]:
+        return {
+            "steps": self.steps,
+            "seconds": self.seconds,
+            "agent": self.agent.state_dict(),
+            "optimizer": self.ppo.optimizer.state_dict(),
+            "dice": self.environment.dice.generator.get_state(),
+            "exploration": self.generator.get_state(),
+            "live": {name: tensor.clone() for name, tensor in self._live().items()},
+        }
+
+    def resume(self, checkpoint: dict[str, Any]) -> None:
+        self.start_from(checkpoint)
+        self.steps, self.seconds = checkpoint["steps"], checkpoint["seconds"]
+        self.ppo.optimizer.load_state_dict(checkpoint["optimizer"])
+        self.environment.dice.generator.set_state(checkpoint["dice"])
+        self.generator.set_state(checkpoint["exploration"])
+        with torch.inference_mode():
+            for name, tensor in self._live().items():
+                tensor.copy_(checkpoint["live"][name])
+
+    def start_from(self, checkpoint: dict[str, Any]) -> None:
+        """Take another training's networks and statistics."""
+        ours, theirs = self.agent.state_dict(), checkpoint["agent"]
+        if {name: value.shape for name, value in ours.items()} != {name: value.shape for name, value in theirs.items()}:
+            raise InputError("that run's networks have other sizes: keep its robot, --ppo.hidden and --task.history")
+        self.agent.load_state_dict(theirs)
+
+    def _calibrate(self) -> None:
+        """One rollout that is not learned from, so that the networks start on inputs and values of the right size."""
+        with _one_torch_thread():
+            rollout, _ = self.collector.collect()
+        self.ppo.update_normalizers(rollout)
+        self.agent.critic.layers[-1].bias.data.copy_(rollout.reward.mean())
+
+    def _live(self) -> dict[str, Tensor]:
+        collector = {f"collector.{name}": tensor for name, tensor in self.collector.tensors().items()}
+        return self.environment.tensors() | collector
+
+
+@contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """Torch's idle threads spin, and would take the cores from the physics."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _require_memory(recipe: Recipe, sim: str, device: torch.device, features: int) -> None:
+    per_world = ENGINE_BYTES_PER_WORLD[sim] + recipe.ppo.rollout_steps * features * BYTES_PER_FEATURE
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
+    if recipe.envs * per_world > free:
+        raise InputError(
+            f"--envs {recipe.envs} needs about {recipe.envs * per_world / 1e9:,.1f} GB of memory and "
+            f"{free / 1e9:.1f} GB is free, which holds {free // per_world:,} worlds"
+        )

@@ -1,0 +1,134 @@
+"""Terms for walking: a clock, the ground lost against the command, and a rough stride for the network to correct."""
+
+import mujoco
+import numpy as np
+import torch
+from torch import Tensor
+
+from robotrl.networks.observe import Signals, Term
+from robotrl.robots.description import Robot
+from robotrl.robots.symmetry import TWIST, Mirror, find_symmetry
+from robotrl.runtime.signals import Array
+
+STANDING_COMMAND = 0.05  # a velocity command shorter than this means "stand still"
+DRIFT_SECONDS = 1.0  # old drift is forgotten with this time constant
+LARGEST_DRIFT = 0.2  # metres or radians; a robot that is held back must not wind up
+DRIFT_GAIN = 1.0  # of stride speed for drift, in 1/s
+STRIDE_LEAD_SECONDS = 0.05  # joints follow their targets about this late
+
+
+def is_moving(command: Tensor) -> Tensor:
+    """[N, 1] of ones and zeros."""
+    return ((command * command).sum(dim=1, keepdim=True) > STANDING_COMMAND**2).float()
+
+
+def clock_hands(phase: Tensor, moving: Tensor) -> Tensor:
+    angle = 2 * torch.pi * phase
+    return torch.cat([angle.sin(), angle.cos()], dim=1) * moving
+
+
+def add_drift(drift: Tensor, twist_error: Tensor, moving: Tensor, seconds: float) -> Tensor:
+    kept = drift * (1 - seconds / DRIFT_SECONDS)
+    return (kept + seconds * twist_error).clamp(-LARGEST_DRIFT, LARGEST_DRIFT) * moving
+
+
+def swing_signs(robot: Robot) -> Array:
+    """A foot swings while its sign times the clock's sine is positive.
+
+    Neighbouring feet alternate, which is a trot on four legs, a walk on two and a tripod gait on six.
+    """
+    forward, left = robot.foot_rest_pos[:, 0], robot.foot_rest_pos[:, 1] > 0
+    feet_ahead = ((left[:, None] == left) & (forward[:, None] < forward)).sum(axis=1)
+    return (-1.0) ** (feet_ahead + left)
+
+
+class Clock(Term):
+    """Sine and cosine of the gait's phase, a little ahead; zeros while the robot is told to stand."""
+
+    signals = ("velocity_command",)
+    provides = "clock"
+    memory_size = 1
+    mirror = Mirror.signs(-1, -1)  # the mirror image is half a cycle on
+
+    def __init__(self, gait_hz: float, control_hz: float) -> None:
+        super().__init__()
+        self.cycles_per_step, self.lead = gait_hz / control_hz, gait_hz * STRIDE_LEAD_SECONDS
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        return clock_hands(memory + self.lead, is_moving(signals["velocity_command"]))
+
+    def remember(self, signals: Signals, memory: Tensor) -> Tensor:
+        phase = memory + self.cycles_per_step
+        return phase - phase.floor()
+
+
+class Drift(Term):
+    """How far the robot has lately fallen behind its command, by its gyro and its own estimate of its speed.
+
+    It lets the policy correct steady errors that it never met in training, as an integral term does.
+    """
+
+    signals = ("velocity_command", "imu_gyro")
+    provides = "drift"
+    memory_size = 3
+    mirror = TWIST
+
+    def __init__(self, control_hz: float) -> None:
+        super().__init__()
+        self.period = 1 / control_hz
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        return memory
+
+    def remember(self, signals: Signals, memory: Tensor) -> Tensor:
+        command = signals["velocity_command"]
+        twist = torch.cat([signals["last_estimate"], signals["imu_gyro"][:, 2:]], dim=1)
+        return add_drift(memory, command - twist, is_moving(command), self.period)
+
+
+class Stride(Term):
+    """Joint offsets that lift, swing and load the feet in time with the clock, from the robot's own kinematics.
+
+    They are far from a gait, but without them PPO spends its first millions of samples standing still.
+    """
+
+    signals = ("velocity_command",)
+    provides = "joint_offset"
+    swing_sign: Tensor  # [feet]
+    lift: Tensor  # [feet, joints]
+    reach: Tensor  # [3, joints], for each unit of command
+    press: Tensor  # [joints]
+    press_shift: Tensor  # [joints]
+
+    def __init__(self, robot: Robot, gait_hz: float, step_height: float) -> None:
+        super().__init__()
+        self.mirror = find_symmetry(robot).joints
+        signs, jacobian = swing_signs(robot), _foot_jacobian(robot)
+        inverse = np.linalg.pinv(jacobian.reshape(-1, len(robot.joints)), rcond=0.05).reshape(len(robot.joints), -1, 3)
+        place_speed = np.zeros((3, len(signs), 3))  # of each foot's place under the body, for each unit of command
+        place_speed[0, :, 0] = place_speed[1, :, 1] = 1
+        place_speed[2, :, 0], place_speed[2, :, 1] = -robot.foot_rest_pos[:, 1], robot.foot_rest_pos[:, 0]
+        # A foot is down for half a cycle, so it goes a quarter of a cycle's travel to either side of its place.
+        reach = -signs[:, None] * place_speed / (4 * gait_hz)
+        # Half of what would hold the body up: with all of it, the untrained robot hops and tips.
+        load = 0.5 * robot.model.body_mass.sum() * np.linalg.norm(robot.model.opt.gravity) / len(signs)
+        press = -load * jacobian[:, 2] / np.where(robot.kp > 0, robot.kp, np.inf)
+        self.constant("swing_sign", signs)
+        self.constant("lift", step_height * inverse[:, :, 2].T)
+        self.constant("reach", np.einsum("jfx,cfx->cj", inverse, reach))
+        self.constant("press", press.sum(axis=0))
+        self.constant("press_shift", -signs @ press)
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        sine, cosine = signals["clock"][:, :1], signals["clock"][:, 1:]
+        twist = signals["velocity_command"] + DRIFT_GAIN * signals["drift"]
+        lifting = torch.relu(sine * self.swing_sign) @ self.lift
+        return lifting + (cosine * twist) @ self.reach + self.press + (2 * sine).clamp(-1, 1) * self.press_shift
+
+
+def _foot_jacobian(robot: Robot) -> Array:
+    """[feet, 3, joints], in the default pose."""
+    jacobian = np.zeros((len(robot.feet), 3, robot.model.nv))
+    for rows, name in zip(jacobian, robot.feet, strict=True):
+        mujoco.mj_jacGeom(robot.model, robot.rest, rows, None, robot.model.geom(name).id)
+    return jacobian[:, :, 6:]

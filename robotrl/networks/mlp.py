@@ -1,0 +1,51 @@
+"""Multi-layer perceptrons that can be held to left-right symmetry."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from robotrl.robots.symmetry import Mirror
+
+
+class Mlp(nn.Module):
+    """Hidden layers compute in the number type of the input; the weights and the last layer stay float32."""
+
+    def __init__(self, inputs: Mirror, hidden: Sequence[int], outputs: Mirror, output_gain: float) -> None:
+        super().__init__()
+        # Each hidden unit has a twin that sees the mirror image.
+        self.mirrors = [inputs, *(Mirror(tuple(reversed(range(size))), (1.0,) * size) for size in hidden), outputs]
+        self.layers = [nn.Linear(len(before), len(after)) for before, after in pairwise(self.mirrors)]
+        self.registered_layers = nn.ModuleList(self.layers)
+        for layer in self.layers:
+            nn.init.orthogonal_(layer.weight, output_gain if layer is self.layers[-1] else 2**0.5)
+            nn.init.zeros_(layer.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.layers[:-1]:
+            x = nn.functional.silu(nn.functional.linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype)))
+        return self.layers[-1](x.float())
+
+    def mirrored_parameters(self) -> list[tuple[nn.Parameter, Mirror]]:
+        """If each of these equals its own mirror image, a mirrored input gives the mirrored output exactly."""
+        return [
+            pair
+            for layer, (before, after) in zip(self.layers, pairwise(self.mirrors), strict=True)
+            for pair in ((layer.weight, after.of_each(before)), (layer.bias, after))
+        ]
+
+
+class Reflection(nn.Module):
+    """A `Mirror` applied to the last axis of tensors."""
+
+    source: Tensor
+    sign: Tensor
+
+    def __init__(self, mirror: Mirror) -> None:
+        super().__init__()
+        self.register_buffer("source", torch.tensor(mirror.source), persistent=False)
+        self.register_buffer("sign", torch.tensor(mirror.sign).float(), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.index_select(-1, self.source) * self.sign

@@ -1,0 +1,49 @@
+"""Running mean and deviation of a network's input."""
+
+import torch
+from torch import Tensor, nn
+
+from robotrl.networks.mlp import Reflection
+from robotrl.robots.symmetry import Mirror
+
+CLIP = 8.0
+SMALLEST_DEVIATION = 1e-3
+
+
+class Normalizer(nn.Module):
+    """With a mirror, every sample counts as itself and as its mirror image."""
+
+    mean: Tensor
+    variance: Tensor
+    count: Tensor
+
+    def __init__(self, size: int, mirror: Mirror | None = None) -> None:
+        super().__init__()
+        self.reflect = None if mirror is None else Reflection(mirror)
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("variance", torch.ones(size))
+        self.register_buffer("count", torch.zeros(()))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ((x - self.mean) * (self.variance + SMALLEST_DEVIATION**2).rsqrt()).clamp(-CLIP, CLIP)
+
+    @torch.no_grad()
+    def update(self, x: Tensor, weight: Tensor) -> None:
+        """Take in the rows of `x` whose `weight` is 1."""
+        count = weight.sum()
+        share_of_batch = weight / count.clamp(min=1)
+        mean = share_of_batch @ x
+        variance = share_of_batch @ (x - mean).square()
+        if self.reflect is not None:
+            mean, variance = _pool(mean, variance, self.reflect(mean), self.reflect(variance).abs(), 0.5)
+        self.count += count
+        mean, variance = _pool(self.mean, self.variance, mean, variance, count / self.count.clamp(min=1))
+        self.mean.copy_(mean)
+        self.variance.copy_(variance)
+
+
+def _pool(
+    mean: Tensor, variance: Tensor, other_mean: Tensor, other_variance: Tensor, share: Tensor | float
+) -> tuple[Tensor, Tensor]:
+    gap = other_mean - mean
+    return mean + share * gap, (1 - share) * variance + share * other_variance + share * (1 - share) * gap.square()

@@ -1,0 +1,84 @@
+"""The ways in which a real robot differs from its description."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from robotrl.engines.protocol import Parameters
+from robotrl.settings import Bounds, Checked, NonNegative, Positive, Range
+from robotrl.tasks.dice import Dice
+
+Scale = Annotated[Range, Bounds(0, 100)]
+PositiveScale = Annotated[Range, Bounds(0, 100, low_excluded=True)]
+Delay = Annotated[Range, Bounds(0, 0.5)]
+
+
+@dataclass(frozen=True)
+class Randomization(Checked):
+    """Each pair is a range, drawn from for each episode. A single number x means the range from -x to x."""
+
+    friction: PositiveScale = (0.35, 1.1)
+    """Between the feet and the floor."""
+    payload: Annotated[Range, Bounds(-1000, 1000)] = (-0.5, 2.5)
+    """Kilograms added to the base."""
+    mass_scale: PositiveScale = (0.95, 1.05)
+    """Multiplies every link's mass and inertia."""
+    com_offset: NonNegative = 0.02
+    """Metres by which the base's centre of mass moves along each axis."""
+    kp_scale: Scale = (0.9, 1.1)
+    kd_scale: Scale = (0.8, 1.2)
+    motor_strength: PositiveScale = (0.9, 1.1)
+    """Multiplies each motor's torque and torque limit."""
+    joint_friction_scale: Scale = (0.25, 2.0)
+    armature_scale: PositiveScale = (0.7, 2.0)
+    command_delay: Delay = (0.0, 0.022)
+    """Seconds from the policy to the motors."""
+    sensor_delay: Delay = (0.0, 0.005)
+    """Seconds from the sensors to the policy."""
+    joint_pos_noise: NonNegative = 0.005
+    """Radians; noise is drawn at every step."""
+    joint_vel_noise: NonNegative = 0.5
+    gyro_noise: NonNegative = 0.1
+    tilt_noise: NonNegative = 0.02
+    joint_pos_bias: NonNegative = 0.015
+    gyro_bias: NonNegative = 0.02
+    tilt_bias: NonNegative = 0.02
+    shove_speed: Scale = (0.2, 0.7)
+    """Metres per second added to the base, in any horizontal direction."""
+    shove_seconds: Positive = 1.5
+    """Mean time between shoves."""
+
+    def draw(self, dice: Dice, rows: int, joints: int) -> Parameters:
+        return Parameters(
+            friction=dice.uniform(self.friction, rows),
+            payload=dice.uniform(self.payload, rows),
+            mass_scale=dice.uniform(self.mass_scale, rows),
+            com_offset=dice.within(self.com_offset, rows, 3),
+            kp_scale=dice.uniform(self.kp_scale, rows, joints),
+            kd_scale=dice.uniform(self.kd_scale, rows, joints),
+            motor_strength=dice.uniform(self.motor_strength, rows, joints),
+            joint_friction_scale=dice.uniform(self.joint_friction_scale, rows, joints),
+            armature_scale=dice.uniform(self.armature_scale, rows, joints),
+        )
+
+
+NO_RANDOMIZATION = Randomization(
+    friction=(1, 1),
+    payload=(0, 0),
+    mass_scale=(1, 1),
+    com_offset=0,
+    kp_scale=(1, 1),
+    kd_scale=(1, 1),
+    motor_strength=(1, 1),
+    joint_friction_scale=(1, 1),
+    armature_scale=(1, 1),
+    command_delay=(0, 0),
+    sensor_delay=(0, 0),
+    joint_pos_noise=0,
+    joint_vel_noise=0,
+    gyro_noise=0,
+    tilt_noise=0,
+    joint_pos_bias=0,
+    gyro_bias=0,
+    tilt_bias=0,
+    shove_speed=(0, 0),
+)

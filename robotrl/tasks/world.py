@@ -1,0 +1,73 @@
+"""The true state of every world, as tasks read it."""
+
+import torch
+from torch import Tensor
+
+from robotrl.engines.protocol import Rows, State
+from robotrl.networks.gait import add_drift, is_moving, swing_signs
+from robotrl.networks.rotations import Rotations
+from robotrl.robots.description import Robot
+from robotrl.robots.symmetry import SCALAR, VECTOR, find_symmetry
+
+HIDDEN_MIRROR = SCALAR * 3 + VECTOR
+
+
+class World:
+    """Tensors have one row a world. Those in `CARRIED` last from one step to the next; the rest are derived."""
+
+    CARRIED = ("command", "hidden", "age", "target", "target_change", "foot_pos", "moving", "drift")
+
+    state: State
+    up: Tensor  # the world's z axis in the body frame
+    body_vel: Tensor
+    base_twist: Tensor  # forward, left, yaw rate
+    foot_vel: Tensor  # [worlds, feet, 3], world frame
+    foot_height: Tensor  # of each sole
+    target_jerk: Tensor
+
+    def __init__(self, robot: Robot, worlds: int, control_hz: float, device: torch.device) -> None:
+        def constant(values: object) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=device)
+
+        self.robot, self.control_hz = robot, control_hz
+        self.symmetry = find_symmetry(robot)
+        self.default_joint_pos = constant(robot.default_joint_pos)
+        self.joint_pos_middle = constant((robot.joint_pos_max + robot.joint_pos_min) / 2)
+        self.joint_pos_reach = constant((robot.joint_pos_max - robot.joint_pos_min) / 2)
+        self.max_torque, self.max_speed = constant(robot.max_torque), constant(robot.max_speed)
+        self.foot_radius = constant(robot.foot_radius)
+        self.swing_sign = constant(swing_signs(robot))
+        self._rotations = Rotations().to(device)
+
+        joints, feet = len(robot.joints), len(robot.feet)
+        self.command = torch.zeros(worlds, 3, device=device)
+        self.drift = torch.zeros(worlds, 3, device=device)  # the truth of the policy's `Drift`
+        self.moving = torch.zeros(worlds, 1, device=device)  # 0 where the command is to stand
+        # Friction, payload, command delay and centre of mass: what only a critic may know.
+        self.hidden = torch.zeros(worlds, len(HIDDEN_MIRROR), device=device)
+        self.age = torch.zeros(worlds, device=device)  # control steps since the episode's first observation
+        self.target = torch.zeros(worlds, joints, device=device)
+        self.target_change = torch.zeros(worlds, joints, device=device)
+        self.foot_pos = torch.zeros(worlds, feet, 3, device=device)
+
+    def update(self, state: State, target: Tensor, fresh: Tensor) -> None:
+        continuing = (~fresh).float()
+        self.state = state
+        self.age.add_(1).mul_(continuing)
+        change = (target - self.target) * continuing[:, None]
+        self.target_jerk = (change - self.target_change) * continuing[:, None]
+        self.target_change.copy_(change)
+        self.target.copy_(target)
+        self.foot_vel = (state.foot_pos - self.foot_pos) * (continuing * self.control_hz)[:, None, None]
+        self.foot_pos.copy_(state.foot_pos)
+        self.foot_height = state.foot_pos[..., 2] - self.foot_radius
+        rotation = self._rotations.matrix(state.base_quat)
+        self.up = rotation[:, 2]
+        self.body_vel = (state.base_vel[:, :, None] * rotation).sum(dim=1)
+        self.base_twist = torch.cat([self.body_vel[:, :2], state.base_gyro[:, 2:]], dim=1)
+        error = self.command - self.base_twist
+        self.drift.copy_(add_drift(self.drift, error, self.moving * continuing[:, None], 1 / self.control_hz))
+
+    def set_command(self, rows: Rows, command: Tensor) -> None:
+        rows.put(self.command, command)
+        self.moving.copy_(is_moving(self.command))
