@@ -105,7 +105,8 @@ def test_the_watchdog_damps_the_robot(swaying, tmp_path, blow):
             assert outcome(process)["fault"] in ("watchdog", "deadline")
         process.communicate(timeout=60)
         wait_until(lambda: go2.height < STANDING, "it sinks")
-        assert go2.damped and not any(motors["kp"].any() for _, motors in go2.commands[first_stop + 1 :])
+        # A process frozen in the middle of a write finishes that one.
+        assert go2.damped and sum(motors["kp"].any() for _, motors in go2.commands[first_stop:]) <= 1
         assert go2.robot.rejected == 0
 
 

@@ -19,7 +19,6 @@ def read_remote(packet: bytes, arrived: float) -> Operator:
         sticks=(_deflection(left_y), _deflection(-left_x), _deflection(-right_x)),
         start=bool(buttons & _BIT["start"]),
         stop=bool(buttons & _BIT["A"]),
-        # Unitree's own software damps on L2+B or on select, so either habit works.
         estop=bool(buttons & (_BIT["B"] | _BIT["select"])),
         hold=bool(buttons & _BIT["R1"]),
     )
