@@ -8,11 +8,13 @@ python benchmarks/runtime.py endurance --hours 10   the gait at the start and th
 
 import argparse
 import array
+import functools
 import json
 import multiprocessing
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -65,17 +67,19 @@ def step_cost(policy: Policy, stops: Path, rewired: bool, rounds: int = 100, cal
         names = [port.name for port in policy.session.get_outputs()]
         bare, whole = [], []
         for _ in range(rounds):
-            began = time.perf_counter()
-            for _ in range(calls):
-                policy.session.run(names, feed)
-            between = time.perf_counter()
-            for _ in range(calls):
-                loop.tick()
-            bare.append((between - began) / calls)
-            whole.append((time.perf_counter() - between) / calls)
+            bare += durations(functools.partial(policy.session.run, names, feed), calls)
+            whole += durations(loop.tick, calls)
         require_running(loop)
-    ratio = statistics.median(step / call for step, call in zip(whole, bare, strict=True))
-    return {"bare_us": 1e6 * statistics.median(bare), "step_us": 1e6 * statistics.median(whole), "ratio": ratio}
+    bare_us, step_us = 1e6 * statistics.median(bare), 1e6 * statistics.median(whole)
+    return {"bare_us": bare_us, "step_us": step_us, "ratio": step_us / bare_us}
+
+
+def durations(call: Callable[[], object], count: int) -> list[float]:
+    marks = [time.perf_counter()]
+    for _ in range(count):
+        call()
+        marks.append(time.perf_counter())
+    return np.diff(marks).tolist()
 
 
 def empty_loop(period: float, seconds: float) -> float:

@@ -11,7 +11,7 @@ from pathlib import Path
 import tyro
 
 from robotrl.commands import Outcome
-from robotrl.drivers import open_driver
+from robotrl.drivers import find_driver, open_driver
 from robotrl.errors import InputError
 from robotrl.runtime.console import Console
 from robotrl.runtime.driver import Setup
@@ -59,7 +59,7 @@ class RunSettings(Checked):
 def run(settings: RunSettings) -> Outcome:
     """Call it on the main thread, which receives the signals."""
     policy = Policy(settings.policy)
-    setup = Setup.for_policy(policy, _profile(settings))
+    setup = Setup.for_policy(policy, _profile(settings, policy))
     with contextlib.ExitStack() as stack:
         recorder = None
         if settings.log is not None:
@@ -80,8 +80,14 @@ def run(settings: RunSettings) -> Outcome:
     return _outcome(loop, attendant, recorder.problem if recorder else "")
 
 
-def _profile(settings: RunSettings) -> Profile:
+def _profile(settings: RunSettings, policy: Policy) -> Profile:
     profile = load_profile(settings.profile, settings.connect)
+    if profile.driver == "sim":
+        find_driver("sim")  # says so if MuJoCo is absent, as it is on a robot
+        from robotrl.robots.description import robot_of_policy
+
+        if "robot" not in profile.connection and (own := robot_of_policy(policy.path, policy.manifest.robot)):
+            profile = dataclasses.replace(profile, connection=profile.connection | {"robot": str(own.folder)})
     for name, value in (("model", settings.model), ("robot", settings.robot)):
         if value is not None:
             if profile.driver != "sim":

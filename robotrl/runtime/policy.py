@@ -54,6 +54,7 @@ class Policy:
             raise InputError(f"{self.path}: state and next_state must come together, with one shape")
         self._check_signals()
         self._fetched = [*self.outputs, "next_state"] if self._state_shape else list(self.outputs)
+        self._feed: Signals | None = None
         self.reset()
 
     def reset(self, batch: int = 1) -> None:
@@ -61,6 +62,12 @@ class Policy:
         self.state = np.zeros((batch, *(self._state_shape or (0,))), np.float32)
 
     def step(self, signals: Mapping[str, Array]) -> Signals:
+        """When given what `bind` returned, it allocates nothing, and the next call overwrites the result."""
+        if signals is self._feed:
+            self._state_in[...] = self.state
+            self.session.run_with_iobinding(self._binding)
+            self.state = self._state_out
+            return self._results
         feed = {name: np.asarray(signals[name], np.float32) for name in self.inputs}
         if self._state_shape:
             feed["state"] = self.state
@@ -68,6 +75,19 @@ class Policy:
         if self._state_shape:
             self.state = results.pop()
         return dict(zip(self.outputs, results, strict=True))
+
+    def bind(self) -> Signals:
+        """Input arrays for one robot, to be filled in place and passed to `step`."""
+        if self._feed is not None:
+            return self._feed
+        self._feed, self._results = _zeros(self.inputs), _zeros(self.outputs)
+        self._state_in, self._state_out = np.zeros((2, 1, *(self._state_shape or (0,))), np.float32)
+        self._binding = self.session.io_binding()
+        for name, values in (self._feed | ({"state": self._state_in} if self._state_shape else {})).items():
+            self._binding.bind_input(name, "cpu", 0, np.float32, values.shape, values.ctypes.data)
+        for name, values in (self._results | ({"next_state": self._state_out} if self._state_shape else {})).items():
+            self._binding.bind_output(name, "cpu", 0, np.float32, values.shape, values.ctypes.data)
+        return self._feed
 
     def _shape(self, port: onnxruntime.NodeArg) -> tuple[int, ...]:
         shape = tuple(port.shape[1:])
@@ -84,6 +104,10 @@ class Policy:
             size = len(self.manifest.joints) if name in PER_JOINT else FIXED_SIZES.get(name)
             if size is not None and shape != (size,):
                 raise InputError(f"{self.path}: {name} should have {size} values, but has shape {list(shape)}")
+
+
+def _zeros(shapes: dict[str, tuple[int, ...]]) -> Signals:
+    return {name: np.zeros((1, *shape), np.float32) for name, shape in shapes.items()}
 
 
 def _open_session(path: Path) -> onnxruntime.InferenceSession:

@@ -52,7 +52,7 @@ class Thresholds(Checked):
     max_tilt: Annotated[float, Bounds(0, math.pi, low_excluded=True)] = 1.0
     joint_pos_margin: NonNegative = 0.15  # beyond the joint's range
     joint_vel_factor: Positive = 1.2  # times the joint's top speed
-    torque_factor: Positive = 2.0  # times the motor's limit, for the torque that a command asks for
+    torque_factor: Positive = 2.5  # times the motor's limit, for the torque that a command asks for
     max_jump: Positive = 1.5  # of a position target, in one control step
     max_temperature: float = 80.0  # degrees Celsius
     min_battery: Fraction = 0.1
@@ -114,7 +114,7 @@ class Profile(Checked):
             name, _, text = (part.strip() for part in setting.partition("="))
             if not name or not text:
                 raise InputError(f"a connection value is given as NAME=VALUE, not {setting!r}")
-            connection[name] = _scalar(text)
+            connection[name.replace("-", "_")] = _scalar(text)
         return dataclasses.replace(self, connection=connection)
 
     def require_connection(self) -> None:

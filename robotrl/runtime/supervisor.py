@@ -33,7 +33,7 @@ class Supervisor:
         shapes = {name: (known | policy.inputs)[name] for name in setup.signals}
         self.sensors = Sensors(shapes, self.joints, setup.profile)
         self._command_guard = CommandGuard(self.joints, setup.profile.limits)
-        self._feed = {name: np.zeros((1, *shape), np.float32) for name, shape in policy.inputs.items()}
+        self._feed = policy.bind()
 
         self.state = State.IDLE
         self.fault: Fault | None = Fault("missing_signal", "nothing has been read yet")

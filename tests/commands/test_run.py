@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -60,6 +61,14 @@ def test_it_runs_and_records_without_a_terminal_or_torch(arguments, tmp_path, ma
 
 def test_a_dry_run_starts_by_itself(arguments, capfd):
     assert figures(capfd, [*arguments, "--dry-run", "--duration", "0.1"], 0)["inference_mean_ms"] > 0
+
+
+def test_a_run_folder_is_simulated_with_its_own_robot(arguments, tmp_path, capfd, go2):
+    shutil.copytree(go2.folder, tmp_path / "robot")
+    description = tmp_path / "robot" / "robot.yaml"
+    description.write_text(description.read_text().replace("name: go2", "name: rover"))
+    write_policy(tmp_path / "policy.onnx", robot="rover")
+    assert figures(capfd, [*arguments, "--dry-run", "--duration", "0.1"], 0)["fault"] is None
 
 
 def test_a_fault_exits_with_1_and_its_name(arguments, tmp_path, capfd):

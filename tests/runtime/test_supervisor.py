@@ -5,6 +5,7 @@ import pytest
 
 from robotrl.errors import InputError
 from robotrl.runtime.manifest import Limits
+from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Joint, Profile
 from robotrl.runtime.step import State
 from tests.support.policies import JOINTS, MANIFEST, write_policy
@@ -76,6 +77,19 @@ def test_a_second_run_equals_a_fresh_process(policy, ending):
     np.testing.assert_array_equal(used.sent, fresh.sent)
     assert np.ptp([command.position for command in fresh.sent[-30:]], axis=0).min() > 0.03
     assert used.driver.controls_taken == 1
+
+
+def test_the_commands_are_those_of_the_plain_policy(tmp_path):
+    path = write_policy(tmp_path / "policy.onnx", gyro_gain=0.1)
+    rig, plain, random = Rig(path), Policy(path), np.random.default_rng(0)
+    rig.tamper = lambda reading: reading.signals.update(imu_gyro=random.normal(size=3))
+    rig.loop.start()
+    steps = [step for step in rig.tick(50, WALK) if step.inference]
+    targets = [plain.step({name: values[None] for name, values in step.signals.items()}) for step in steps]
+    assert len(steps) > 30
+    np.testing.assert_array_equal(
+        [step.command.position for step in steps], [t["joint_pos_target"][0] for t in targets]
+    )
 
 
 def test_reset_waits_for_the_safe_stop_and_restarts_nothing(policy):
