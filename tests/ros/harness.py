@@ -52,7 +52,7 @@ def graph(tmp_path):
 @contextlib.contextmanager
 def open_graph(folder):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ROS_DOMAIN_ID", str(20 + next(_domains) % 50))
+        patch.setenv("ROS_DOMAIN_ID", str(20 + next(_domains) % 49))
         patch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
         if os.environ.get("ROS_DISTRO") == "humble":
             patch.setenv("ROS_LOCALHOST_ONLY", "1")
