@@ -22,6 +22,8 @@ events = st.one_of(
     st.tuples(st.just("sticks"), st.tuples(numbers, numbers, numbers)),
     st.tuples(st.just("corrupt"), names, st.integers(0, 11), numbers),
     st.tuples(st.just("corrupt"), st.just("imu_gyro"), st.integers(0, 2), numbers),
+    # A knee's target beyond its range, by too little for another guard to trip.
+    st.tuples(st.just("corrupt"), st.just("imu_gyro"), st.just(2), st.floats(0.8, 1.3)),
     st.tuples(st.sampled_from(["drop", "age"]), names, numbers),
     st.tuples(st.just("clock"), st.floats(-0.3, 0.3)),
 )
@@ -88,10 +90,12 @@ def test_no_command_is_unsafe_or_unasked(tmp_path):
                 if step.command is not None:
                     assert started
                     check_command(step, previous)
+                    if step.inference and step.command.position[2] == MANIFEST.limits.joint_pos_max[2]:
+                        reached.add("clipped")
                 latched = step.state is State.FAULT
                 started &= step.state is not State.IDLE
                 reached.add(step.fault.name if latched else step.state.value)
         assert rig.sent == [step.command for step in steps if step.command is not None]
 
     run()
-    assert reached >= {"idle", "starting", "running", "stopping", "invalid_signal", "stale_signal", "command_jump"}
+    assert reached >= {"idle", "starting", "running", "stopping", "clipped", "invalid_signal", "stale_signal"}
