@@ -11,7 +11,7 @@ from robotrl.assess.check.verdict import check_policy
 from robotrl.commands import Outcome
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
-from robotrl.robots.description import Robot, builtin_robots, load_robot
+from robotrl.robots.description import Robot, load_robot, robot_of_policy
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, load_profile
 
@@ -47,10 +47,7 @@ def check(settings: CheckSettings) -> Outcome:
 def _robot(settings: CheckSettings, policy: Policy, profile: Profile) -> Robot | None:
     if settings.robot is not None:
         return load_robot(settings.robot)
-    if ((kept := policy.path.parent / "robot") / "robot.yaml").is_file():
-        return load_robot(kept)
-    known = [name for name in (profile.robot, policy.manifest.robot) if name in builtin_robots()]
-    return load_robot(known[0]) if known and known[0] else None
+    return robot_of_policy(policy.path, profile.robot or policy.manifest.robot)
 
 
 def _require_writable(page: Path) -> None:

@@ -44,9 +44,10 @@ class Recorder:
         self.dropped = 0  # steps that the writer was too far behind to take
         self._steps, self._problem = 0, ""
         command = [sys.executable, "-m", "robotrl.runtime.recorder_writer"]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         # In a session of its own, so that what the terminal sends to the controller does not cut the log short.
         self.writer = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=environment, start_new_session=True
         )
         self._entries, self._news = cast(IO[bytes], self.writer.stdin), cast(IO[bytes], self.writer.stdout)
         if not self._news.readline():  # its imports are done before the loop needs the processor

@@ -2,11 +2,11 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from robotrl.assess.check.course import Result, run_course
+from robotrl.assess.check.course import run_course
 from robotrl.assess.check.fit import trained_rate
 from robotrl.assess.check.rig import Subject
 from robotrl.errors import InputError
@@ -16,21 +16,22 @@ from robotrl.runtime.manifest import Limits
 MAX_LIMB_ORDERS = 23  # all the other orders of four
 GAIN_FACTORS = (10, 4, 2, 0.5, 0.25, 0.1)
 RATE_FACTORS = (2, 0.5, 4, 0.25)
-# Of the velocity error, where the policy completes the course as it is. Many changes help a little.
+# Of the velocity error, where the policy stays on its feet as it is. Many changes help a little.
 CLEAR_GAIN = 0.5
 
 Suspect = tuple[str, Subject]
 
 
-def find_cause(subject: Subject, result: Result) -> str:
-    """`result` is that of the course as the file stands. Gives "" if no suspect explains it."""
-    best, cause = np.inf if result.problem else CLEAR_GAIN * result.error, ""
+def find_cause(subject: Subject, cured: Callable[[Subject], bool]) -> str:
+    """Gives "" if no suspect explains it. `cured` says if one that completes the course passes what else had failed."""
+    as_stated = run_course(subject, allowance=np.inf)
+    best, cause = np.inf if as_stated.problem else CLEAR_GAIN * as_stated.error, ""
     for claim, suspect in itertools.chain(_gains(subject), _rates(subject), _orders(subject)):
         try:
             trial = run_course(suspect)
         except InputError:  # the profile rules it out
             continue
-        if not trial.problem and trial.error < best:
+        if not trial.problem and trial.error < best and cured(suspect):
             best, cause = trial.error, claim
     return cause
 
@@ -43,7 +44,7 @@ def _gains(subject: Subject) -> Iterator[Suspect]:
     options |= {f"{x:g} times these": x * stated for x in GAIN_FACTORS if not np.allclose(x * stated, described)}
     for origin, gains in options.items():
         if not np.allclose(gains, stated):
-            claim = f"the gains are wrong: it fails with the manifest's ({_span(stated)}), and does well with {origin}"
+            claim = f"the gains seem wrong: it fails with the manifest's ({_span(stated)}), and does well with {origin}"
             kp, kd = map(tuple, gains.tolist())
             yield f"{claim} ({_span(gains)})", subject.restated(kp=kp, kd=kd)
 
@@ -58,7 +59,9 @@ def _rates(subject: Subject) -> Iterator[Suspect]:
     stated = manifest.control_hz
     for rate in dict.fromkeys([trained_rate(manifest), *(stated * factor for factor in RATE_FACTORS)]):
         if rate and rate != stated and 1 <= rate <= 1000:
-            claim = f"the control rate is wrong: it fails at the manifest's {stated:g} Hz, and does well at {rate:g} Hz"
+            claim = (
+                f"the control rate seems wrong: it fails at the manifest's {stated:g} Hz, and does well at {rate:g} Hz"
+            )
             yield claim, subject.restated(control_hz=rate)
 
 
@@ -82,7 +85,7 @@ def _orders(subject: Subject) -> Iterator[Suspect]:
             )
             pose, *limits = (tuple(column[order].tolist()) for column in columns)
             suspect = subject.restated(joints=joints, default_joint_pos=pose, limits=Limits(*limits))
-            yield f"the joint order is wrong: it does well with {_difference(stated, joints)}", suspect
+            yield f"the joint order seems wrong: it does well with {_difference(stated, joints)}", suspect
 
 
 def _limbs(robot: Robot) -> list[list[str]]:

@@ -96,7 +96,7 @@ class _Course:
             if self.result.errors[-1] > allowance:
                 return self.result.worst
         loop.stop()
-        return self._ramp(State.STOPPING, "lying down")
+        return self._ramp(State.STOPPING, "stopping from its last command")
 
     def _ramp(self, state: State, activity: str) -> str:
         while self.rig.loop.state is state:
@@ -118,7 +118,7 @@ class _Course:
         axis = int(errors.argmax())
         if errors[axis] >= max(self.result.errors, default=0):
             name, unit = AXES[axis]
-            self.result.worst = f"while {activity}, its {name} is {mean[axis]:.2f} {unit} for {command[axis]:g}"
+            self.result.worst = f"while {activity}, its {name} is {mean[axis]:.2f} {unit}, not {command[axis]:g}"
         self.result.errors.append(float(errors[axis]))
         return ""
 

@@ -45,6 +45,8 @@ def judge_profile(subject: Subject) -> Finding:
     try:
         if subject.profile.driver not in drivers:
             raise unknown("driver", subject.profile.driver, drivers)
+        if len(subject.policy.manifest.command_ranges.get("velocity_command", range(3))) != 3:
+            raise InputError("the policy's command_ranges.velocity_command must have three ranges")
         Rig(subject, start="standing").loop.close()
     except InputError as error:
         return Finding("profile", False, str(error))

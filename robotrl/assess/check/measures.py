@@ -2,7 +2,6 @@
 
 import itertools
 import time
-from typing import Any
 
 import numpy as np
 
@@ -61,7 +60,7 @@ def measure_timing(subject: Subject) -> dict[str, float]:
         for lateness in itertools.islice(pace, round(PACED_SECONDS / loop.period)):
             rig.tick(lateness)
     inference, late = 1e3 * np.array([(step.inference, step.lateness) for step in steps]).T
-    figures: dict[str, Any] = {
+    figures = {
         "period_ms": 1e3 * loop.period,
         "inference_median_ms": np.median(inference),
         "inference_mean_ms": inference.mean(),

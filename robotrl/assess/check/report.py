@@ -28,7 +28,7 @@ def as_page(verdict: Verdict, title: str) -> str:
         rows = [(one.sweep.name, one.sweep.label(one.breaks), one.how) for one in verdict.margins if one.breaks]
         sections += [
             heading("Margins"),
-            paragraph("A dot is a level that held and a cross one that broke. The dashed line is the level needed."),
+            paragraph("A dot is a level that held and a cross one that broke. The shaded level must hold."),
             plot(_margins(verdict.margins), "the levels tried in each sweep"),
             *([table(("Sweep", "Breaks at", "How"), rows)] if rows else []),
         ]
@@ -57,7 +57,7 @@ def _margins(margins: list[Margin]) -> Figure:
         sweep = margin.sweep
         for level, held in margin.tried.items():
             axes.plot(sweep.levels.index(level), 0, "o" if held else "X", color=GOOD if held else BAD, markersize=10)
-        axes.axvline(sweep.levels.index(sweep.required), color=MARK, linestyle="--", linewidth=1)
+        axes.axvline(sweep.levels.index(sweep.required), color="#e9c46a", linewidth=26, zorder=0)
         axes.set_xticks(range(len(sweep.levels)), [sweep.label(level) for level in sweep.levels])
         axes.set(xlim=(-0.5, len(sweep.levels) - 0.5), yticks=[0], yticklabels=[sweep.name])
         axes.spines[["left", "top", "right"]].set_visible(False)

@@ -86,12 +86,20 @@ def check_policy(
         verdict.margins = [find_margin(subject, sweep, search=not quick) for sweep in sweeps(subject)]
         findings += judge_joints(verdict.joints) + [margin.finding() for margin in verdict.margins]
     if verdict.failures:
-        verdict.diagnosis = find_cause(subject, course)
+        verdict.diagnosis = find_cause(subject, lambda suspect: _cured(suspect, verdict.failures))
     if not course.problem:
         verdict.guards = trip_guards(subject)
         findings += [judge_timing(verdict.timing), _sum_up(verdict.guards)]
         verdict.complete = True
     return verdict
+
+
+def _cured(suspect: Subject, failures: list[Finding]) -> bool:
+    failed = {failure.name for failure in failures}
+    findings = [judge_limits(suspect), judge_rate(suspect.policy.manifest)]
+    findings += judge_joints(measure_joints(suspect, run_course(suspect, traced=True).trace))
+    findings += [find_margin(suspect, one, search=False).finding() for one in sweeps(suspect) if one.name in failed]
+    return all(finding.passed for finding in findings if finding.name in failed)
 
 
 def _sum_up(guards: list[Finding]) -> Finding:
