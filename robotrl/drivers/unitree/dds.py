@@ -43,7 +43,7 @@ _NUMBERS = {
     "<f4": types.float32,
 }
 _XCDR1 = Policy.DataRepresentation(use_cdrv0_representation=True)
-# A process configures a domain once. It stays until exit, and is silent while it has no participant.
+# The participants of a process share each domain, and its interface.
 _domains: dict[int, tuple[str, Domain]] = {}
 
 
@@ -104,7 +104,7 @@ class Participant:
 
     def __init__(self, interface: str, domain: int) -> None:
         _configure(interface, domain)
-        self._participant = DomainParticipant(domain)
+        self._participant, self._domain = DomainParticipant(domain), domain
 
     def reader(self, topic: str, kind: Any, depth: int) -> DataReader:
         qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), Policy.IgnoreLocal.Participant, _XCDR1)
@@ -114,8 +114,11 @@ class Participant:
         return DataWriter(self._participant, Topic(self._participant, topic, kind), Qos(_XCDR1))
 
     def close(self) -> None:
-        """Tell peers at once that the readers and writers are gone. The binding has no other way to."""
+        """Tell peers at once that the readers and writers are gone. The binding has no way to but `__del__`."""
         self._participant.__del__()
+        # Cyclone tidies up on a thread that needs the interpreter, so have that finished before Python exits.
+        if self._domain in _domains and not _domains[self._domain][1].get_participants():
+            _domains.pop(self._domain)[1].__del__()
 
 
 def take(reader: DataReader, most: int) -> list[Any]:
