@@ -4,13 +4,7 @@
 # Usage: .ci/unitree.sh [PYTHON...]    (default: .venv/bin/python)
 set -euo pipefail
 
-packages=(cyclonedds-dev cyclonedds-tools gcc iproute2 libc6-dev)
-if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed)" != ${#packages[@]} ]; then
-    as_root=()
-    [ "$(id -u)" = 0 ] || as_root=(sudo)
-    "${as_root[@]}" apt-get -o DPkg::Lock::Timeout=300 update -qq
-    "${as_root[@]}" apt-get -o DPkg::Lock::Timeout=300 install -qq -y --no-install-recommends "${packages[@]}"
-fi
+"$(dirname "$0")/apt.sh" cyclonedds-dev cyclonedds-tools gcc iproute2 libc6-dev
 
 [ $# -gt 0 ] || set -- .venv/bin/python
 for python in "$@"; do

@@ -56,6 +56,7 @@ def _run(arguments: list[str]) -> int:
 
 
 def _parse(name: str, kind: type, default: Any, flags: list[str]) -> tuple[Any, bool]:
+    _refuse_repeats(kind, flags)
     json_flag = Annotated[bool, tyro.conf.FlagCreatePairsOff, tyro.conf.arg(help="Print one JSON object, and no more.")]
     line: Any = dataclasses.make_dataclass(
         "Line",
@@ -80,6 +81,15 @@ def _parse(name: str, kind: type, default: Any, flags: list[str]) -> tuple[Any, 
         known = [f"--{setting}".replace("_", "-") for setting, _ in flattened(to_mapping(parsed.settings))]
         raise unknown("setting", unread[0].partition("=")[0], [*known, "--json"])
     return parsed.settings, parsed.json
+
+
+def _refuse_repeats(kind: type, flags: list[str]) -> None:
+    """The last of a repeated flag wins. That is usual for one value, but would quietly drop part of a list."""
+    given = [flag.partition("=")[0] for flag in flags]
+    for field in dataclasses.fields(kind):
+        flag = "--" + field.name.replace("_", "-")
+        if isinstance(field.default, tuple) and given.count(flag) > 1:
+            raise InputError(f"give {flag} once, followed by all of its values")
 
 
 @contextlib.contextmanager

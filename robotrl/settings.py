@@ -48,7 +48,8 @@ class Checked:
     """A dataclass whose numbers are finite and within their annotated bounds."""
 
     def __post_init__(self) -> None:
-        for name, hint in _hints(type(self)).items():
+        kind: type = type(self)
+        for name, hint in _hints(kind).items():
             _check(name, getattr(self, name), _marks(hint))
 
 

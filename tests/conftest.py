@@ -3,7 +3,20 @@ from pathlib import Path
 
 import pytest
 
+import robotrl.runtime  # noqa: F401  (turns off onnxruntime's telemetry before any test loads it)
+
 ROOT = Path(__file__).parent.parent
+ALLOWED_SKIPS = ("needs a GPU", "launch_ros", "the makers' models are absent")
+
+
+def pytest_sessionfinish(session):
+    """CI installs everything else, so there any other skip is a hole in the tests."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    skips = [f"{report.nodeid}: {report.longrepr[2]}" for report in reporter.stats.get("skipped", [])]
+    holes = [skip for skip in skips if not any(reason in skip.partition("Skipped")[2] for reason in ALLOWED_SKIPS)]
+    if holes and os.environ.get("ROBOTRL_NO_SKIPS"):
+        reporter.write_line("\n".join(["", "Skipped, though CI should have what they need:", *holes]))
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from robotrl.assess.stage import Stage, command_ranges
 from robotrl.engines.protocol import Engine
+from robotrl.networks.gait import stepping
 from robotrl.runtime.policy import Policy
 from robotrl.tasks.randomization import NO_RANDOMIZATION, Randomization
 from robotrl.tasks.task import Task
@@ -102,7 +103,7 @@ def _run(stage: Stage, condition: Condition) -> dict[str, Tensor]:
     # A window that opens before the shove and closes after it can end before any robot could have answered.
     opens = torch.arange(len(means)) + start
     judged = ~((opens < shove) & (opens + second > shove) & (condition.shove > 0))
-    walking = world.moving[:, 0].cpu() > 0
+    walking = stepping(world.eased)[:, 0].cpu() > 0
     return {
         "fell": trace["fell"].any(dim=0),
         "velocity": velocity[judged].amax(dim=0),
@@ -156,10 +157,11 @@ def table_rows(figures: dict[str, Any]) -> list[tuple[str, ...]]:
 
 
 def remarks(figures: dict[str, Any]) -> list[str]:
-    lift = figures["lowest_foot_lift"]
+    lift, across = figures["lowest_foot_lift"], figures["worst_velocity_error_across_shove"]
+    torque, speed = figures["peak_torque_share"], figures["peak_speed_share"]
     return [
         f"To pass: no fall, and each one-second mean within {VELOCITY_MARK} m/s and {YAW_RATE_MARK} rad/s.",
-        f"Counting seconds that straddle a shove too, the worst is {figures['worst_velocity_error_across_shove']:.3f} m/s.",
-        f"Peak torque {figures['peak_torque_share']:.0%} and peak joint speed {figures['peak_speed_share']:.0%} of the motors' limits"
+        f"Counting the seconds that straddle a shove too, the worst is {across:.3f} m/s.",
+        f"Peak torque {torque:.0%} and peak joint speed {speed:.0%} of the motors' limits"
         + ("." if lift is None else f"; the lowest step clears {100 * lift:.1f} cm."),
     ]

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -48,11 +49,11 @@ class Viewer:
             for geom in range(self.model.ngeom)
             if shown[self.model.geom_group[geom]] and (mesh := _mesh(self.model, geom)) is not None
         }
-        self.sliders = [
+        self.sliders: list[Any] = [
             server.gui.add_slider(label, low, high, 0.05, float(np.clip(value, low, high)), disabled=low == high)
             for label, (low, high), value in zip(SLIDERS, ranges, command, strict=True)
         ]
-        self.measured = server.gui.add_text("measured", "", disabled=True)
+        self.measured: Any = server.gui.add_text("measured", "", disabled=True)
         self._mean_twist, self._shove_asked = np.zeros(3), False
         server.gui.add_button("Stand").on_click(self._stand)
         server.gui.add_button("Shove").on_click(self._ask_shove)

@@ -1,6 +1,7 @@
 """MuJoCo Warp, on a GPU or, slowly, on the CPU. Torch and Warp work on the same memory."""
 
 import copy
+import sys
 
 import mujoco
 import mujoco_warp
@@ -26,6 +27,7 @@ class WarpEngine(FieldEngine):
     def __init__(
         self, scene: Scene, worlds: int, substeps: int, device: torch.device, max_contacts: int | None
     ) -> None:
+        print("Starting MuJoCo Warp. The first time, it takes a minute or two to compile.", file=sys.stderr)
         warp.config.log_level = warp.LOG_WARNING
         warp.init()
         self._warp_device = warp.device_from_torch(device)
@@ -49,15 +51,14 @@ class WarpEngine(FieldEngine):
         arrays["targets"] = self._targets
         super().__init__(scene, substeps, {name: warp.to_torch(array) for name, array in arrays.items()})
         self._dropped = torch.zeros(worlds, dtype=torch.bool, device=self.device)
-        self._graph = self._capture() if self._warp_device.is_cuda else None
+        self._graph = self._capture()
 
     def step(self, joint_targets: Tensor) -> State:
         self.fields["targets"].copy_(joint_targets.transpose(0, 1))
         overflow = self.fields["overflow"].zero_()
-        if self._graph is None:
-            self._advance()
-        else:  # on torch's stream, so that neither library has to wait for the other
-            warp.capture_launch(self._graph, stream=warp.stream_from_torch(self.device))
+        # On torch's stream, so that neither library has to wait for the other.
+        stream = warp.stream_from_torch(self.device) if self._warp_device.is_cuda else None
+        warp.capture_launch(self._graph, stream=stream)
         state = self._state((overflow & int(_OVERFLOW.BADQACC)) != 0)
         self._dropped |= ((overflow & DROPPED_CONTACTS) != 0) & ~state.diverged.any()
         return state
@@ -78,7 +79,9 @@ class WarpEngine(FieldEngine):
                 mujoco_warp.step(self.model, self.data)
 
     def _capture(self) -> warp.Graph:
-        torch.cuda.synchronize(self.device)
+        """A CUDA graph of one control step; on the CPU, Warp's own recording of the same calls."""
+        if self._warp_device.is_cuda:
+            torch.cuda.synchronize(self.device)
         self._advance()  # kernels must be compiled before they are captured
         with warp.ScopedCapture(self._warp_device) as capture:
             self._advance()

@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import onnx
 import torch
@@ -46,7 +47,8 @@ def to_onnx(policy: PolicyModule, example: Mapping[str, Tensor], manifest: Manif
     model = program.model_proto
     graph = model.graph
     # The exporter notes where in the source each node came from, paths included.
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     model.ir_version = IR_VERSION

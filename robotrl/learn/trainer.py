@@ -83,7 +83,7 @@ class Trainer:
         began = time.perf_counter()
         if self.steps == 0 and not self.agent.actor_normalizer.count:
             self._calibrate()
-        with _one_torch_thread():
+        with one_torch_thread():
             rollout, figures = self.collector.collect()
         figures |= self.ppo.update(rollout, self.steps / self.recipe.steps)
         self.environment.engine.check()
@@ -122,7 +122,7 @@ class Trainer:
 
     def _calibrate(self) -> None:
         """One rollout that is not learned from, so that the networks start on inputs and values of the right size."""
-        with _one_torch_thread():
+        with one_torch_thread():
             rollout, _ = self.collector.collect()
         self.ppo.update_normalizers(rollout)
         self.agent.critic.layers[-1].bias.data.copy_(rollout.reward.mean())
@@ -133,7 +133,7 @@ class Trainer:
 
 
 @contextmanager
-def _one_torch_thread() -> Iterator[None]:
+def one_torch_thread() -> Iterator[None]:
     """Torch's idle threads spin, and would take the cores from the physics."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

@@ -7,29 +7,40 @@ from torch import Tensor
 
 from robotrl.networks.observe import Signals, Term
 from robotrl.robots.description import Robot
-from robotrl.robots.symmetry import TWIST, Mirror, find_symmetry
+from robotrl.robots.symmetry import SCALAR, TWIST, Mirror, find_symmetry
 from robotrl.runtime.signals import Array
 
 STANDING_COMMAND = 0.05  # a velocity command shorter than this means "stand still"
+COMMAND_SECONDS = 0.15  # time constant with which a new command is taken up
+FADE_IN_SECONDS = 0.15  # of the steps
+FADE_OUT_SECONDS = 0.35  # after as long again of full steps, with which the robot catches itself
 DRIFT_SECONDS = 1.0  # old drift is forgotten with this time constant
 LARGEST_DRIFT = 0.2  # metres or radians; a robot that is held back must not wind up
 DRIFT_GAIN = 1.0  # of stride speed for drift, in 1/s
 STRIDE_LEAD_SECONDS = 0.05  # joints follow their targets about this late
 
 
-def is_moving(command: Tensor) -> Tensor:
-    """[N, 1] of ones and zeros."""
-    return ((command * command).sum(dim=1, keepdim=True) > STANDING_COMMAND**2).float()
+def ease(eased: Tensor, command: Tensor, seconds: float) -> Tensor:
+    """The next [N, 4]: the command, smoothed, and a charge that fills while moving and drains while standing."""
+    twist = torch.lerp(eased[:, :3], command, min(1.0, seconds / COMMAND_SECONDS))
+    moving = (command * command).sum(dim=1, keepdim=True) > STANDING_COMMAND**2
+    charge = eased[:, 3:] + torch.where(moving, seconds / FADE_IN_SECONDS, -seconds / FADE_OUT_SECONDS)
+    return torch.cat([twist, charge.clamp(0, 2)], dim=1)
 
 
-def clock_hands(phase: Tensor, moving: Tensor) -> Tensor:
+def stepping(eased: Tensor) -> Tensor:
+    """[N, 1], from 0 for standing to 1 for full steps."""
+    return eased[:, 3:].clamp(max=1)
+
+
+def clock_hands(phase: Tensor, eased: Tensor) -> Tensor:
     angle = 2 * torch.pi * phase
-    return torch.cat([angle.sin(), angle.cos()], dim=1) * moving
+    return torch.cat([angle.sin(), angle.cos()], dim=1) * stepping(eased)
 
 
-def add_drift(drift: Tensor, twist_error: Tensor, moving: Tensor, seconds: float) -> Tensor:
+def add_drift(drift: Tensor, eased: Tensor, twist: Tensor, seconds: float) -> Tensor:
     kept = drift * (1 - seconds / DRIFT_SECONDS)
-    return (kept + seconds * twist_error).clamp(-LARGEST_DRIFT, LARGEST_DRIFT) * moving
+    return (kept + seconds * (eased[:, :3] - twist)).clamp(-LARGEST_DRIFT, LARGEST_DRIFT) * stepping(eased)
 
 
 def swing_signs(robot: Robot) -> Array:
@@ -42,10 +53,28 @@ def swing_signs(robot: Robot) -> Array:
     return (-1.0) ** (feet_ahead + left)
 
 
-class Clock(Term):
-    """Sine and cosine of the gait's phase, a little ahead; zeros while the robot is told to stand."""
+class EasedCommand(Term):
+    """The velocity command without its jumps, which would jolt the motors or topple a robot told to stop at speed."""
 
     signals = ("velocity_command",)
+    provides = "eased"
+    memory_size = 4
+    mirror = TWIST + SCALAR
+
+    def __init__(self, control_hz: float) -> None:
+        super().__init__()
+        self.period = 1 / control_hz
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        return ease(memory, signals["velocity_command"], self.period)
+
+    def remember(self, signals: Signals, memory: Tensor) -> Tensor:
+        return signals["eased"]
+
+
+class Clock(Term):
+    """Sine and cosine of the gait's phase, a little ahead; zeros while the robot stands."""
+
     provides = "clock"
     memory_size = 1
     mirror = Mirror.signs(-1, -1)  # the mirror image is half a cycle on
@@ -55,7 +84,7 @@ class Clock(Term):
         self.cycles_per_step, self.lead = gait_hz / control_hz, gait_hz * STRIDE_LEAD_SECONDS
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
-        return clock_hands(memory + self.lead, is_moving(signals["velocity_command"]))
+        return clock_hands(memory + self.lead, signals["eased"])
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         phase = memory + self.cycles_per_step
@@ -68,7 +97,7 @@ class Drift(Term):
     It lets the policy correct steady errors that it never met in training, as an integral term does.
     """
 
-    signals = ("velocity_command", "imu_gyro")
+    signals = ("imu_gyro",)
     provides = "drift"
     memory_size = 3
     mirror = TWIST
@@ -81,9 +110,8 @@ class Drift(Term):
         return memory
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
-        command = signals["velocity_command"]
         twist = torch.cat([signals["last_estimate"], signals["imu_gyro"][:, 2:]], dim=1)
-        return add_drift(memory, command - twist, is_moving(command), self.period)
+        return add_drift(memory, signals["eased"], twist, self.period)
 
 
 class Stride(Term):
@@ -92,7 +120,6 @@ class Stride(Term):
     They are far from a gait, but without them PPO spends its first millions of samples standing still.
     """
 
-    signals = ("velocity_command",)
     provides = "joint_offset"
     swing_sign: Tensor  # [feet]
     lift: Tensor  # [feet, joints]
@@ -121,7 +148,7 @@ class Stride(Term):
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         sine, cosine = signals["clock"][:, :1], signals["clock"][:, 1:]
-        twist = signals["velocity_command"] + DRIFT_GAIN * signals["drift"]
+        twist = signals["eased"][:, :3] + DRIFT_GAIN * signals["drift"]
         lifting = torch.relu(sine * self.swing_sign) @ self.lift
         return lifting + (cosine * twist) @ self.reach + self.press + (2 * sine).clamp(-1, 1) * self.press_shift
 

@@ -45,7 +45,7 @@ class Gaussian(nn.Module):
     def entropy(self) -> Tensor:
         return (self.log_deviation + LOG_ROOT_TWO_PI + 0.5).sum()
 
-    def mirrored_parameters(self) -> list[tuple[nn.Parameter, Mirror]]:
+    def mirrored_parameters(self) -> list[tuple[Tensor, Mirror]]:
         return [*self.mlp.mirrored_parameters(), (self.log_deviation, self.actions.unsigned())]
 
     def _log_likelihood(self, mean: Tensor, action: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ class Mlp(nn.Module):
             x = nn.functional.silu(nn.functional.linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype)))
         return self.layers[-1](x.float())
 
-    def mirrored_parameters(self) -> list[tuple[nn.Parameter, Mirror]]:
+    def mirrored_parameters(self) -> list[tuple[Tensor, Mirror]]:
         """If each of these equals its own mirror image, a mirrored input gives the mirrored output exactly."""
         return [
             pair

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.description import Robot
-from robotrl.robots.symmetry import ROTATION, TWIST, VECTOR, Mirror, find_symmetry
+from robotrl.robots.symmetry import ROTATION, VECTOR, Mirror, find_symmetry
 
 Signals = Mapping[str, Tensor]
 
@@ -49,11 +49,6 @@ class Reading(Term):
 class Gyro(Reading):
     def __init__(self) -> None:
         super().__init__("imu_gyro", ROTATION)
-
-
-class Command(Reading):
-    def __init__(self) -> None:
-        super().__init__("velocity_command", TWIST)
 
 
 class LastAction(Reading):

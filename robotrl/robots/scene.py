@@ -37,6 +37,7 @@ def training_scene(robot: Robot, timestep: float) -> Scene:
     """The fastest model of the robot: only its feet collide, and it has no other shapes."""
     spec = read_spec(robot.xml)
     compiled = compile_spec(spec, robot.xml)
+    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     for body in spec.bodies[1:]:  # inertia that came from shapes must outlive them
         known = compiled.body(body.id)
         body.fullinertia = [np.nan, 0, 0, 0, 0, 0]

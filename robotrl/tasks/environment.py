@@ -79,10 +79,10 @@ class Environment:
             timed_out = dice.chance(1 / (task.episode_seconds * task.control_hz), worlds) & ~failed
             due = fresh | dice.chance(1 / (task.command_seconds * task.control_hz), worlds)
             changing = Rows(due, self.engine.sparse_rows)
-            world.set_command(changing, task.commands(dice, changing.count))
+            changing.put(world.command, task.commands(dice, changing.count))
         else:
             timed_out = due = torch.zeros_like(failed)
-            world.set_command(Rows(~timed_out, sparse=False), self.steering)
+            world.command.copy_(self.steering)
         torch.logical_or(failed, timed_out, out=self.ended)
         signals = self.sensors.read(state, fresh) | {"velocity_command": world.command.clone()}
         return Step(signals, rewards, failures, reward, failed, timed_out, fresh, fresh | ((due | shoved) & ~failed))

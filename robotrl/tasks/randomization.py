@@ -16,7 +16,7 @@ Delay = Annotated[Range, Bounds(0, 0.5)]
 class Randomization(Checked):
     """Each pair is a range, drawn from for each episode. A single number x means the range from -x to x."""
 
-    friction: PositiveScale = (0.35, 1.1)
+    friction: PositiveScale = (0.3, 1.0)
     """Between the feet and the floor."""
     payload: Annotated[Range, Bounds(-1000, 1000)] = (-0.5, 2.5)
     """Kilograms added to the base."""

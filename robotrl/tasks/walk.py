@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Pose
-from robotrl.networks.gait import Clock, Drift, Stride, clock_hands
-from robotrl.networks.observe import Command, Gravity, Gyro, Joints, LastAction, Observer
+from robotrl.networks.gait import Clock, Drift, EasedCommand, Stride, clock_hands
+from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer
 from robotrl.networks.rotations import from_rotation_vector
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import ROTATION, SCALAR, TWIST, VECTOR, Mirror
@@ -22,20 +22,21 @@ from robotrl.tasks.world import HIDDEN_MIRROR, World
 class WalkWeights(Checked):
     """`alive` is paid at every step, and the rest are costs."""
 
-    alive: NonNegative = 6.0
+    alive: NonNegative = 9.0
     velocity: NonNegative = 3.0
     yaw_rate: NonNegative = 1.0
-    drift: NonNegative = 10.0
-    gait: NonNegative = 2.0
-    slip: NonNegative = 0.1
+    drift: NonNegative = 12.0
+    gait: NonNegative = 3.0
+    slip: NonNegative = 0.3
     upright: NonNegative = 10.0
     height: NonNegative = 50.0
     bounce: NonNegative = 1.0
     wobble: NonNegative = 0.05
     pose: NonNegative = 0.1
     smoothness: NonNegative = 0.1
+    jitter: NonNegative = 1.0
     effort: NonNegative = 0.1
-    limits: NonNegative = 1.0
+    limits: NonNegative = 3.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Walk(Task):
     """Radians per second."""
     standing_share: Fraction = 0.1
     """Of commands that are zero."""
+    corner_share: Fraction = 0.15
+    """Of commands that are at, or up to a tenth past, a corner of the range."""
     gait_hz: Annotated[Positive, Bounds(high=10)] = 3.0
     step_height: Positive = 0.065
     """Metres."""
@@ -62,7 +65,7 @@ class Walk(Task):
         clock, stride = Clock(self.gait_hz, self.control_hz), Stride(robot, self.gait_hz, 1.1 * self.step_height)
         return Observer(
             remembered=[Gyro(), Gravity(), Joints(robot), LastAction(robot)],
-            current=[Command(), Drift(self.control_hz), clock, stride],
+            current=[EasedCommand(self.control_hz), Drift(self.control_hz), clock, stride],
             history=self.history,
             estimate=Mirror.signs(1, -1),
         )
@@ -83,10 +86,10 @@ class Walk(Task):
             (world.foot_height, feet),
             (world.foot_vel[..., 2], feet),
             (world.command, TWIST),
-            (world.command - world.base_twist, TWIST),
+            (world.eased[:, :3] - world.base_twist, TWIST),
             (world.drift, TWIST),
             (self._clock(world), Clock.mirror),
-            (world.moving, SCALAR),
+            (world.eased, EasedCommand.mirror),
             (world.hidden, HIDDEN_MIRROR),
         ]
 
@@ -107,16 +110,20 @@ class Walk(Task):
         return tuple((-reach, reach) for reach in (self.forward_speed, self.sideways_speed, self.yaw_rate))
 
     def commands(self, dice: Dice, rows: int) -> Tensor:
-        # Clipped from a wider draw, to just past the range, since its edges are the hardest part.
-        shares = dice.within(1.25, rows, 3).clamp(-1.05, 1.05) * ~dice.chance(self.standing_share, rows, 1)
+        # The corners of the range are its hardest part, and an even draw would hardly ever reach them.
+        shares = dice.within(1, rows, 3)
+        shares = torch.where(dice.chance(self.corner_share, rows, 1), shares.sign() * (1 + 0.1 * shares.abs()), shares)
+        shares = shares * ~dice.chance(self.standing_share, rows, 1)
         return torch.stack([shares[:, axis] * reach for axis, (_, reach) in enumerate(self.command_ranges())], dim=1)
 
     def rewards(self, world: World) -> dict[str, Tensor]:
         state = world.state
-        error = world.command - world.base_twist
+        error = world.eased[:, :3] - world.base_twist
         wanted_lift = torch.relu(self._clock(world)[:, :1] * world.swing_sign)
         grounded = (1 - world.foot_height / 0.02).clamp(0, 1)
-        near_limit = (state.joint_pos - world.joint_pos_middle).abs() - 0.9 * world.joint_pos_reach
+        torque_share, speed_share = state.joint_torque / world.max_torque, state.joint_vel / world.max_speed
+        range_share = (state.joint_pos - world.joint_pos_middle) / world.joint_pos_reach
+        near_limits = torch.cat([torque_share.abs() - 0.7, speed_share.abs() - 0.6, range_share.abs() - 0.9], dim=1)
         # Tracking costs are linear: a bell-shaped reward is flat where the error is large, and again where it is small.
         costs = {
             "velocity": error[:, :2].norm(dim=1),
@@ -130,8 +137,9 @@ class Walk(Task):
             "wobble": state.base_gyro[:, :2].square().sum(dim=1),
             "pose": (state.joint_pos - world.default_joint_pos).square().sum(dim=1),
             "smoothness": world.target_change.square().sum(dim=1),
-            "effort": (state.joint_torque / world.max_torque).square().sum(dim=1),
-            "limits": near_limit.clamp(min=0).sum(dim=1),
+            "jitter": world.target_jerk.square().sum(dim=1),
+            "effort": torque_share.square().sum(dim=1),
+            "limits": near_limits.clamp(min=0).sum(dim=1),
         }
         alive = torch.full_like(world.age, self.weights.alive)
         return {"alive": alive} | {name: -getattr(self.weights, name) * cost for name, cost in costs.items()}
@@ -143,4 +151,4 @@ class Walk(Task):
         }
 
     def _clock(self, world: World) -> Tensor:
-        return clock_hands(world.age[:, None] * (self.gait_hz / self.control_hz), world.moving)
+        return clock_hands(world.age[:, None] * (self.gait_hz / self.control_hz), world.eased)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from robotrl.engines.protocol import Rows, State
-from robotrl.networks.gait import add_drift, is_moving, swing_signs
+from robotrl.engines.protocol import State
+from robotrl.networks.gait import add_drift, ease, swing_signs
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import SCALAR, VECTOR, find_symmetry
@@ -15,7 +15,7 @@ HIDDEN_MIRROR = SCALAR * 3 + VECTOR
 class World:
     """Tensors have one row a world. Those in `CARRIED` last from one step to the next; the rest are derived."""
 
-    CARRIED = ("command", "hidden", "age", "target", "target_change", "foot_pos", "moving", "drift")
+    CARRIED = ("command", "hidden", "age", "target", "target_change", "foot_pos", "eased", "drift")
 
     state: State
     up: Tensor  # the world's z axis in the body frame
@@ -42,7 +42,7 @@ class World:
         joints, feet = len(robot.joints), len(robot.feet)
         self.command = torch.zeros(worlds, 3, device=device)
         self.drift = torch.zeros(worlds, 3, device=device)  # the truth of the policy's `Drift`
-        self.moving = torch.zeros(worlds, 1, device=device)  # 0 where the command is to stand
+        self.eased = torch.zeros(worlds, 4, device=device)  # as the policy's `EasedCommand` had it
         # Friction, payload, command delay and centre of mass: what only a critic may know.
         self.hidden = torch.zeros(worlds, len(HIDDEN_MIRROR), device=device)
         self.age = torch.zeros(worlds, device=device)  # control steps since the episode's first observation
@@ -65,9 +65,5 @@ class World:
         self.up = rotation[:, 2]
         self.body_vel = (state.base_vel[:, :, None] * rotation).sum(dim=1)
         self.base_twist = torch.cat([self.body_vel[:, :2], state.base_gyro[:, 2:]], dim=1)
-        error = self.command - self.base_twist
-        self.drift.copy_(add_drift(self.drift, error, self.moving * continuing[:, None], 1 / self.control_hz))
-
-    def set_command(self, rows: Rows, command: Tensor) -> None:
-        rows.put(self.command, command)
-        self.moving.copy_(is_moving(self.command))
+        self.eased.copy_(ease(self.eased, self.command, 1 / self.control_hz) * continuing[:, None])
+        self.drift.copy_(add_drift(self.drift, self.eased, self.base_twist, 1 / self.control_hz))
