@@ -59,7 +59,7 @@ def bare_steps_per_second(policy_file: Path, steps: int = 200) -> float:
         stage.step()
         recorded.append((*state, stage.world.target.numpy().copy()))
     seconds = 0.0
-    for batch.qpos, batch.qvel, batch.qacc_warmstart, batch.ctrl in recorded:  # noqa: B020
+    for batch.qpos, batch.qvel, batch.qacc_warmstart, batch.ctrl in recorded:
         began = time.perf_counter()
         batch.step(nstep=task.substeps)
         seconds += time.perf_counter() - began

@@ -19,7 +19,7 @@ Picture = NDArray[np.uint8]  # [height, width, 3]
 Camera = Callable[[Array, Array], Picture]  # from qpos and the point to look at
 
 WIDTH, HEIGHT = 640, 368
-AZIMUTH, ELEVATION = 125.0, -14.0  # degrees
+ELEVATION = -14.0  # degrees
 TO_SUN = np.array([0.25, -0.35, 0.9]) / np.linalg.norm([0.25, -0.35, 0.9])
 _PROBE = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
 
@@ -38,15 +38,15 @@ def find_opengl() -> str | None:
 
 
 @contextmanager
-def opengl_camera(model: mujoco.MjModel, distance: float, backend: str) -> Iterator[Camera]:
+def opengl_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float, backend: str) -> Iterator[Camera]:
     surface = importlib.import_module(f"mujoco.{backend}").GLContext(WIDTH, HEIGHT)
     surface.make_current()
     model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
-    model.vis.quality.shadowsize, model.vis.quality.offsamples = 1024, 4
+    model.vis.quality.shadowsize, model.vis.quality.offsamples = 2048, 4
     context, scene = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100), mujoco.MjvScene(model, 2000)
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
     data, view, options = mujoco.MjData(model), mujoco.MjvCamera(), mujoco.MjvOption()
-    view.distance, view.azimuth, view.elevation = distance, AZIMUTH, ELEVATION
+    view.distance, view.azimuth, view.elevation = distance, azimuth_deg, ELEVATION
     options.geomgroup[:] = shown_groups(model)
     frame = mujoco.MjrRect(0, 0, WIDTH, HEIGHT)
 
@@ -67,10 +67,10 @@ def opengl_camera(model: mujoco.MjModel, distance: float, backend: str) -> Itera
         surface.free()
 
 
-def ray_camera(model: mujoco.MjModel, distance: float) -> Camera:
+def ray_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float) -> Camera:
     bands = 8  # of the picture, one a world, so that every core has work
     batch, groups, colours = Batch(model, bands), shown_groups(model), geom_colours(model)[:, :3]
-    azimuth, elevation = np.radians([AZIMUTH, ELEVATION])
+    azimuth, elevation = np.radians([azimuth_deg, ELEVATION])
     forward = np.array([np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)])
     right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
     pixel = 2 * np.tan(np.radians(model.vis.global_.fovy) / 2) / HEIGHT

@@ -1,6 +1,7 @@
 """Filming a policy as it goes through its commands."""
 
 import io
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from fractions import Fraction
@@ -17,6 +18,7 @@ from robotrl.errors import InputError
 from robotrl.files import write_atomically
 
 FRAMES_PER_SECOND = 25
+VIEW_FROM_HEADING_DEG = 105  # from the robot's right as it starts, and a little ahead
 # Shares of the command's range: forward, left, yaw rate.
 TOUR = ((0.5, 0, 0), (1, 0, 0), (0.5, 0, 1), (0, 1, 0), (-0.7, 0, 0), (0, 0, 0))
 
@@ -42,7 +44,9 @@ def film(stage: Stage, commands: Sequence[Sequence[float]], seconds: float, path
     stride = max(1, round(world.control_hz / FRAMES_PER_SECOND))
     frames = max(1, round(seconds * world.control_hz / stride))
     content, font = io.BytesIO(), ImageFont.load_default(15)
-    camera = opengl_camera(model, distance, backend) if backend else nullcontext(ray_camera(model, distance))
+    w, _, _, z = world.state.base_quat[0].tolist()
+    view = model, distance, math.degrees(2 * math.atan2(z, w)) + VIEW_FROM_HEADING_DEG
+    camera = opengl_camera(*view, backend) if backend else nullcontext(ray_camera(*view))
     with camera as shoot, av.open(content, "w", format="mp4") as container:
         rate = Fraction(world.control_hz / stride).limit_denominator(1000)
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast"})

@@ -29,6 +29,7 @@ class Agent(nn.Module):
         observer: Observer,
         privileged: Mirror,
         hidden: Sequence[int],
+        critic_hidden: Sequence[int],
         deviation: float,
         symmetric: bool,
         device: torch.device,
@@ -39,7 +40,7 @@ class Agent(nn.Module):
         actuator = JointTargets(robot)
         self.actor = Gaussian(observer.mirror, hidden, actuator.mirror, observer.estimate, deviation)
         self.actor_normalizer = Normalizer(len(observer.mirror), observer.mirror if symmetric else None)
-        self.critic = Mlp(privileged, hidden, SCALAR, output_gain=0.1)
+        self.critic = Mlp(privileged, critic_hidden, SCALAR, output_gain=0.1)
         self.critic_normalizer = Normalizer(len(privileged), privileged if symmetric else None)
         self.policy = PolicyModule(observer, self.actor_normalizer, self.actor, actuator)
         parameters, mirrors = zip(*self.actor.mirrored_parameters(), *self.critic.mirrored_parameters(), strict=True)

@@ -13,21 +13,22 @@ from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Posi
 
 @dataclass(frozen=True)
 class PpoSettings(Checked):
-    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (192, 128, 64)
-    """Layer sizes of the actor and of the critic."""
-    rollout_steps: Annotated[int, Bounds(2, 10_000)] = 24
+    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (128, 96, 64)
+    """The actor's layer sizes."""
+    critic_hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (128, 64)
+    rollout_steps: Annotated[int, Bounds(2, 10_000)] = 12
     """Control steps in each world between updates."""
-    epochs: Count = 3
-    minibatches: Count = 8
-    learning_rate: Annotated[Positive, Bounds(high=1)] = 1.5e-3
+    epochs: Count = 2
+    minibatches: Count = 6
+    learning_rate: Annotated[Positive, Bounds(high=1)] = 4e-3
     final_learning_rate_share: Fraction = 0.02
     """The rate falls linearly to this share of itself over the run."""
     discount: Annotated[float, Bounds(0, 0.9999)] = 0.95
     trace: Fraction = 0.8
     """Lambda of the advantage estimate."""
     clip: Positive = 0.2
-    entropy_weight: NonNegative = 0.01
-    estimate_weight: NonNegative = 30.0
+    entropy_weight: NonNegative = 0.015
+    estimate_weight: NonNegative = 50.0
     """Of the squared error in what the policy estimates, such as its speed."""
     deviation: Annotated[float, Bounds(1e-3, 100)] = 0.25
     """Of the actions, at the start."""

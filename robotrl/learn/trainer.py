@@ -1,5 +1,7 @@
 """One training: its recipe, an iteration, and its checkpoint."""
 
+import ctypes
+import platform
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,9 +36,9 @@ class Recipe(Checked):
 
     task: Task
     seed: Seed = 0
-    steps: Count = 3_000_000
+    steps: Count = 2_800_000
     """Control steps over all worlds, rounded up to whole rollouts."""
-    envs: Count = 512
+    envs: Count = 1024
     """Worlds simulated at once."""
     sim: str | None = None
     """mujoco or warp; by default the fastest that is usable here."""
@@ -53,8 +55,11 @@ class Trainer:
         task, settings = recipe.task, recipe.ppo
         self.robot, self.recipe = robot, recipe
         self.sim, self.device = choose(recipe.sim, recipe.device)
+        _keep_freed_memory()
         observer = task.observe(robot)
-        _require_memory(recipe, self.sim, self.device, len(observer.mirror) + sum(settings.hidden) // 4)
+        _require_memory(
+            recipe, self.sim, self.device, len(observer.mirror) + sum(settings.hidden + settings.critic_hidden) // 4
+        )
         scene = training_scene(robot, task.timestep)
         engine = make_engine(self.sim, scene, recipe.envs, task.control_hz, self.device, recipe.max_contacts)
         self.environment = Environment(task, engine, recipe.randomize, recipe.seed)
@@ -64,7 +69,14 @@ class Trainer:
             torch.default_generator.manual_seed(recipe.seed)
             privileged = self.environment.privileged_mirror()
             self.agent = Agent(
-                robot, observer, privileged, settings.hidden, settings.deviation, self.symmetric, self.device
+                robot,
+                observer,
+                privileged,
+                settings.hidden,
+                settings.critic_hidden,
+                settings.deviation,
+                self.symmetric,
+                self.device,
             )
         # Another stream than the environment's, or exploration would repeat its draws.
         self.generator = torch.Generator(self.device).manual_seed(recipe.seed ^ 0x9E3779B9)
@@ -117,7 +129,7 @@ class Trainer:
         """Take another training's networks and statistics."""
         ours, theirs = self.agent.state_dict(), checkpoint["agent"]
         if {name: value.shape for name, value in ours.items()} != {name: value.shape for name, value in theirs.items()}:
-            raise InputError("that run's networks have other sizes: keep its robot, --ppo.hidden and --task.history")
+            raise InputError("that run's networks have other sizes: keep its robot, layer sizes and --task.history")
         self.agent.load_state_dict(theirs)
 
     def _calibrate(self) -> None:
@@ -141,6 +153,14 @@ def one_torch_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, so that each update would fault all its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 512 * 1024**2)
+        libc.mallopt(mmap_threshold, 32 * 1024**2)
 
 
 def _require_memory(recipe: Recipe, sim: str, device: torch.device, features: int) -> None:

@@ -14,9 +14,9 @@ STANDING_COMMAND = 0.05  # a velocity command shorter than this means "stand sti
 COMMAND_SECONDS = 0.15  # time constant with which a new command is taken up
 FADE_IN_SECONDS = 0.15  # of the steps
 FADE_OUT_SECONDS = 0.35  # after as long again of full steps, with which the robot catches itself
-DRIFT_SECONDS = 1.0  # old drift is forgotten with this time constant
+DRIFT_SECONDS = 1.2  # old drift is forgotten with this time constant
 LARGEST_DRIFT = 0.2  # metres or radians; a robot that is held back must not wind up
-DRIFT_GAIN = 1.0  # of stride speed for drift, in 1/s
+DRIFT_GAIN = 1.3  # 1/s: lost ground is made up at this rate
 STRIDE_LEAD_SECONDS = 0.05  # joints follow their targets about this late
 
 
@@ -41,6 +41,10 @@ def clock_hands(phase: Tensor, eased: Tensor) -> Tensor:
 def add_drift(drift: Tensor, eased: Tensor, twist: Tensor, seconds: float) -> Tensor:
     kept = drift * (1 - seconds / DRIFT_SECONDS)
     return (kept + seconds * (eased[:, :3] - twist)).clamp(-LARGEST_DRIFT, LARGEST_DRIFT) * stepping(eased)
+
+
+def wanted_twist(eased: Tensor, drift: Tensor) -> Tensor:
+    return eased[:, :3] + DRIFT_GAIN * drift
 
 
 def swing_signs(robot: Robot) -> Array:
@@ -148,7 +152,7 @@ class Stride(Term):
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         sine, cosine = signals["clock"][:, :1], signals["clock"][:, 1:]
-        twist = signals["eased"][:, :3] + DRIFT_GAIN * signals["drift"]
+        twist = wanted_twist(signals["eased"], signals["drift"])
         lifting = torch.relu(sine * self.swing_sign) @ self.lift
         return lifting + (cosine * twist) @ self.reach + self.press + (2 * sine).clamp(-1, 1) * self.press_shift
 

@@ -24,7 +24,7 @@ class Mlp(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in self.layers[:-1]:
-            x = nn.functional.silu(nn.functional.linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype)))
+            x = nn.functional.hardswish(nn.functional.linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype)))
         return self.layers[-1](x.float())
 
     def mirrored_parameters(self) -> list[tuple[Tensor, Mirror]]:

@@ -25,7 +25,7 @@ class Normalizer(nn.Module):
         self.register_buffer("count", torch.zeros(()))
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) * (self.variance + SMALLEST_DEVIATION**2).rsqrt()).clamp(-CLIP, CLIP)
+        return (x - self.mean).mul_((self.variance + SMALLEST_DEVIATION**2).rsqrt()).clamp_(-CLIP, CLIP)
 
     @torch.no_grad()
     def update(self, x: Tensor, weight: Tensor) -> None:
@@ -33,7 +33,7 @@ class Normalizer(nn.Module):
         count = weight.sum()
         share_of_batch = weight / count.clamp(min=1)
         mean = share_of_batch @ x
-        variance = share_of_batch @ (x - mean).square()
+        variance = share_of_batch @ (x - mean).square_()
         if self.reflect is not None:
             mean, variance = _pool(mean, variance, self.reflect(mean), self.reflect(variance).abs(), 0.5)
         self.count += count

@@ -17,6 +17,9 @@ from robotrl.tasks.sensors import Sensors
 from robotrl.tasks.task import Task
 from robotrl.tasks.world import World
 
+# Random events fall only on every so many steps, since a few cost as much to handle as many.
+EVENT_STEPS = 7
+
 
 @dataclass
 class Step:
@@ -50,6 +53,8 @@ class Environment:
         longest_delay = randomization.command_delay[1] * task.control_hz
         self.command_delay = DelayLine(worlds, len(robot.joints), longest_delay, engine.substeps, device)
         self.ended = torch.ones(worlds, dtype=torch.bool, device=device)
+        self.clock = torch.tensor(0)  # steps so far, on the host whatever the device
+        self._never = torch.zeros_like(self.ended)
         # A user's commands, [worlds, 3], in place of random ones. Episodes then never time out.
         self.steering: Tensor | None = None
 
@@ -63,29 +68,35 @@ class Environment:
         restarting = Rows(fresh, self.engine.sparse_rows)
         if restarting.count:
             self._restart(restarting)
-        shoved = self._shove()
+        self.clock += 1
+        shoved = self._due(self.randomization.shove_seconds)
+        if shoved is not self._never:
+            self.shove(dice.uniform(self.randomization.shove_speed, worlds) * shoved)
 
         target = torch.where(fresh[:, None], world.default_joint_pos, commands["joint_pos_target"])
         state = self._tamed(self.engine.step(self.command_delay(target, fresh)))
         world.update(state, target, fresh)
         rewards = task.rewards(world)
-        failures = task.failures(world) | {"diverged": state.diverged}
+        failures = {cause: met & ~state.diverged for cause, met in task.failures(world).items()}
+        failures["diverged"] = state.diverged
         failed = torch.stack(list(failures.values())).any(dim=0)
         # A floor at zero, so that ending an episode never pays.
         reward = torch.stack(list(rewards.values())).sum(dim=0).clamp(min=0) * ~(failed | fresh)
 
+        timed_out = commanded = self._never
         if self.steering is None:
             # At random rather than at a fixed age, so that the worlds never all restart together.
-            timed_out = dice.chance(1 / (task.episode_seconds * task.control_hz), worlds) & ~failed
-            due = fresh | dice.chance(1 / (task.command_seconds * task.control_hz), worlds)
-            changing = Rows(due, self.engine.sparse_rows)
-            changing.put(world.command, task.commands(dice, changing.count))
+            timed_out, commanded = self._due(task.episode_seconds) & ~failed, self._due(task.command_seconds)
+            changing = Rows(fresh | commanded, self.engine.sparse_rows)
+            if changing.count:
+                changing.put(world.command, task.commands(dice, changing.count))
         else:
-            timed_out = due = torch.zeros_like(failed)
             world.command.copy_(self.steering)
         torch.logical_or(failed, timed_out, out=self.ended)
         signals = self.sensors.read(state, fresh) | {"velocity_command": world.command.clone()}
-        return Step(signals, rewards, failures, reward, failed, timed_out, fresh, fresh | ((due | shoved) & ~failed))
+        return Step(
+            signals, rewards, failures, reward, failed, timed_out, fresh, fresh | ((commanded | shoved) & ~failed)
+        )
 
     def privileged(self) -> Tensor:
         """The critic's input after the latest step."""
@@ -100,6 +111,7 @@ class Environment:
             **{f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()},
             **{f"world.{name}": getattr(self.world, name) for name in World.CARRIED},
             "ended": self.ended,
+            "clock": self.clock,
             "command_delay.recent": self.command_delay.recent,
             "command_delay.weights": self.command_delay.weights,
             "sensor_delay.recent": self.sensors.delay.recent,
@@ -117,11 +129,11 @@ class Environment:
         self.sensors.reset(rows)
         rows.put(self.world.hidden, torch.column_stack([drawn.friction, drawn.payload, delay, drawn.com_offset]))
 
-    def _shove(self) -> Tensor:
-        settings, worlds = self.randomization, self.engine.worlds
-        due = self.dice.chance(1 / (settings.shove_seconds * self.task.control_hz), worlds)
-        self.shove(self.dice.uniform(settings.shove_speed, worlds) * due)
-        return due
+    def _due(self, mean_seconds: float) -> Tensor:
+        """The worlds in which a random event falls now."""
+        if self.clock % EVENT_STEPS:
+            return self._never
+        return self.dice.chance(EVENT_STEPS / (mean_seconds * self.task.control_hz), self.engine.worlds)
 
     def shove(self, speed: Tensor) -> None:
         """Add `speed` to each base, in a random horizontal direction."""

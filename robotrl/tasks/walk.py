@@ -23,9 +23,9 @@ class WalkWeights(Checked):
     """`alive` is paid at every step, and the rest are costs."""
 
     alive: NonNegative = 9.0
-    velocity: NonNegative = 3.0
+    velocity: NonNegative = 4.0
     yaw_rate: NonNegative = 1.0
-    drift: NonNegative = 12.0
+    drift: NonNegative = 8.0
     gait: NonNegative = 3.0
     slip: NonNegative = 0.3
     upright: NonNegative = 10.0
@@ -36,7 +36,7 @@ class WalkWeights(Checked):
     smoothness: NonNegative = 0.1
     jitter: NonNegative = 1.0
     effort: NonNegative = 0.1
-    limits: NonNegative = 3.0
+    limits: NonNegative = 5.0
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Walk(Task):
             (world.foot_height, feet),
             (world.foot_vel[..., 2], feet),
             (world.command, TWIST),
-            (world.eased[:, :3] - world.base_twist, TWIST),
+            (world.twist_error, TWIST),
             (world.drift, TWIST),
             (self._clock(world), Clock.mirror),
             (world.eased, EasedCommand.mirror),
@@ -118,7 +118,6 @@ class Walk(Task):
 
     def rewards(self, world: World) -> dict[str, Tensor]:
         state = world.state
-        error = world.eased[:, :3] - world.base_twist
         wanted_lift = torch.relu(self._clock(world)[:, :1] * world.swing_sign)
         grounded = (1 - world.foot_height / 0.02).clamp(0, 1)
         torque_share, speed_share = state.joint_torque / world.max_torque, state.joint_vel / world.max_speed
@@ -126,8 +125,8 @@ class Walk(Task):
         near_limits = torch.cat([torque_share.abs() - 0.7, speed_share.abs() - 0.6, range_share.abs() - 0.9], dim=1)
         # Tracking costs are linear: a bell-shaped reward is flat where the error is large, and again where it is small.
         costs = {
-            "velocity": error[:, :2].norm(dim=1),
-            "yaw_rate": error[:, 2].abs(),
+            "velocity": world.twist_error[:, :2].norm(dim=1),
+            "yaw_rate": world.twist_error[:, 2].abs(),
             "drift": world.drift[:, :2].norm(dim=1) + 0.6 * world.drift[:, 2].abs(),
             "gait": (world.foot_height / self.step_height - wanted_lift).abs().mean(dim=1),
             "slip": (grounded * world.foot_vel[..., :2].norm(dim=2)).sum(dim=1),

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import State
-from robotrl.networks.gait import add_drift, ease, swing_signs
+from robotrl.networks.gait import add_drift, ease, swing_signs, wanted_twist
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import SCALAR, VECTOR, find_symmetry
@@ -21,6 +21,7 @@ class World:
     up: Tensor  # the world's z axis in the body frame
     body_vel: Tensor
     base_twist: Tensor  # forward, left, yaw rate
+    twist_error: Tensor  # from the eased command, with what makes up for drift
     foot_vel: Tensor  # [worlds, feet, 3], world frame
     foot_height: Tensor  # of each sole
     target_jerk: Tensor
@@ -67,3 +68,4 @@ class World:
         self.base_twist = torch.cat([self.body_vel[:, :2], state.base_gyro[:, 2:]], dim=1)
         self.eased.copy_(ease(self.eased, self.command, 1 / self.control_hz) * continuing[:, None])
         self.drift.copy_(add_drift(self.drift, self.eased, self.base_twist, 1 / self.control_hz))
+        self.twist_error = wanted_twist(self.eased, self.drift) - self.base_twist
