@@ -21,7 +21,7 @@ MODEL_FIELDS = (
     "dof_frictionloss",
     "dof_armature",
 )
-LARGEST_SANE_VALUE = 1e4
+LARGEST_SANE_VALUE = 1e5
 
 
 class FieldEngine:
@@ -86,7 +86,7 @@ class FieldEngine:
 
     def _state(self, flagged: Tensor) -> State:
         qpos, qvel = self.fields["qpos"].float(), self.fields["qvel"].float()
-        sane = (qpos.abs().amax(dim=1) < LARGEST_SANE_VALUE) & (qvel.abs().amax(dim=1) < LARGEST_SANE_VALUE)
+        sane = qpos.abs().sum(dim=1) + qvel.abs().sum(dim=1) < LARGEST_SANE_VALUE  # false for NaN too
         return State(
             base_pos=qpos[:, self._pos],
             base_quat=qpos[:, self._quat],

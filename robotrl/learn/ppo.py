@@ -13,7 +13,7 @@ from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Posi
 
 @dataclass(frozen=True)
 class PpoSettings(Checked):
-    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (128, 96, 64)
+    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (160, 96, 64)
     """The actor's layer sizes."""
     critic_hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (128, 64)
     rollout_steps: Annotated[int, Bounds(2, 10_000)] = 12
@@ -28,7 +28,7 @@ class PpoSettings(Checked):
     """Lambda of the advantage estimate."""
     clip: Positive = 0.2
     entropy_weight: NonNegative = 0.015
-    estimate_weight: NonNegative = 50.0
+    estimate_weight: NonNegative = 100.0
     """Of the squared error in what the policy estimates, such as its speed."""
     deviation: Annotated[float, Bounds(1e-3, 100)] = 0.25
     """Of the actions, at the start."""

@@ -33,7 +33,7 @@ def versions(engine: str) -> dict[str, str]:
 
 def default_folder(robot: str, task: str, resume: bool) -> Path:
     """The next unused one of runs/go2-walk, runs/go2-walk-2 and so on; or, to resume, the last used."""
-    stem = f"{Path(robot).name}-{task}"
+    stem = f"{Path(robot).resolve().name}-{task}"
     numbered = (path.name.removeprefix(f"{stem}-") for path in Path("runs").glob("*-*"))
     taken = [int(number) for number in numbered if number.isdecimal()] + [int(Path("runs", stem).exists())]
     number = max(taken) + (not resume)

@@ -36,7 +36,7 @@ class Recipe(Checked):
 
     task: Task
     seed: Seed = 0
-    steps: Count = 2_800_000
+    steps: Count = 3_000_000
     """Control steps over all worlds, rounded up to whole rollouts."""
     envs: Count = 1024
     """Worlds simulated at once."""

@@ -11,12 +11,12 @@ from robotrl.robots.symmetry import SCALAR, TWIST, Mirror, find_symmetry
 from robotrl.runtime.signals import Array
 
 STANDING_COMMAND = 0.05  # a velocity command shorter than this means "stand still"
-COMMAND_SECONDS = 0.15  # time constant with which a new command is taken up
+COMMAND_SECONDS = 0.2  # time constant with which a new command is taken up
 FADE_IN_SECONDS = 0.15  # of the steps
 FADE_OUT_SECONDS = 0.35  # after as long again of full steps, with which the robot catches itself
 DRIFT_SECONDS = 1.2  # old drift is forgotten with this time constant
-LARGEST_DRIFT = 0.2  # metres or radians; a robot that is held back must not wind up
-DRIFT_GAIN = 1.3  # 1/s: lost ground is made up at this rate
+LARGEST_DRIFT = 0.13  # metres or radians; a robot that is held back must not wind up
+DRIFT_GAIN = 1.2  # 1/s: lost ground is made up at this rate
 STRIDE_LEAD_SECONDS = 0.05  # joints follow their targets about this late
 
 

@@ -79,10 +79,10 @@ class Robot:
         self.standing_height = float((self.foot_radius - self.foot_rest_pos[:, 2]).max())
 
     def files(self) -> list[Path]:
-        """The description, and the meshes and included files in its folder; but not any runs that are kept there."""
-        runs = [path.parent for path in self.folder.glob("*/**/run.json")]
+        """The description, and the meshes and included files in its folder; but not runs or hidden folders."""
+        others = [*self.folder.glob(".*"), *(path.parent for path in self.folder.glob("*/**/run.json"))]
         found = (path for path in sorted(self.folder.rglob("*")) if path.suffix.lower() in MODEL_SUFFIXES)
-        return [self.folder / "robot.yaml", *(path for path in found if not any(run in path.parents for run in runs))]
+        return [self.folder / "robot.yaml", *(path for path in found if set(others).isdisjoint(path.parents))]
 
     def posed(self, joint_pos: Array) -> mujoco.MjData:
         """The kinematics at `joint_pos`, with the base level at the origin."""

@@ -13,7 +13,7 @@ class DelayLine:
 
     def __init__(self, worlds: int, size: int, longest_steps: float, parts: int, device: torch.device) -> None:
         length = math.ceil(longest_steps - 1e-6) + 1
-        self.recent = torch.zeros(worlds, length, size, device=device)  # newest first
+        self.recent = torch.zeros(length, worlds, size, device=device)  # newest first
         self.weights = torch.zeros(worlds, parts, length, device=device)
         self._part_starts = torch.arange(parts, device=device)[:, None] / parts
         self._value_starts = -torch.arange(length, device=device)
@@ -26,7 +26,10 @@ class DelayLine:
 
     def __call__(self, value: Tensor, fresh: Tensor) -> Tensor:
         """[worlds, parts, size]. For `fresh` worlds the value has always been what it is now."""
-        value = value[:, None]
-        shifted = torch.cat([value, self.recent[:, :-1]], dim=1)
-        torch.lerp(shifted, value, fresh.to(value.dtype)[:, None, None], out=self.recent)
-        return self.weights @ self.recent
+        restart = fresh.to(value.dtype)[:, None]
+        delayed = self.weights[..., :1] * value[:, None]
+        for age in range(len(self.recent) - 1, 0, -1):  # few and large, where a batched product is many and tiny
+            torch.lerp(self.recent[age - 1], value, restart, out=self.recent[age])
+            delayed.addcmul_(self.weights[..., age, None], self.recent[age, :, None])
+        self.recent[0] = value
+        return delayed

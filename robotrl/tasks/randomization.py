@@ -42,9 +42,9 @@ class Randomization(Checked):
     joint_pos_bias: NonNegative = 0.015
     gyro_bias: NonNegative = 0.02
     tilt_bias: NonNegative = 0.02
-    shove_speed: Scale = (0.2, 0.7)
+    shove_speed: Scale = (0.3, 0.65)
     """Metres per second added to the base, in any horizontal direction."""
-    shove_seconds: Positive = 1.5
+    shove_seconds: Positive = 1.2
     """Mean time between shoves."""
 
     def draw(self, dice: Dice, rows: int, joints: int) -> Parameters:

@@ -36,7 +36,7 @@ class WalkWeights(Checked):
     smoothness: NonNegative = 0.1
     jitter: NonNegative = 1.0
     effort: NonNegative = 0.1
-    limits: NonNegative = 5.0
+    limits: NonNegative = 4.0
 
 
 @dataclass(frozen=True)

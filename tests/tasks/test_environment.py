@@ -96,7 +96,7 @@ def test_an_ending_step_shows_the_last_state_and_the_next_one_a_new_episode(go2)
     assert (last.reward[1], first.reward[1]) == (0, 0)
     assert world.age.tolist() == [12, 0, 12, 12]
     torch.testing.assert_close(first.signals["imu_quat"][1], world.state.base_quat[1])
-    torch.testing.assert_close(environment.command_delay.recent[1], world.default_joint_pos.expand(2, -1))
+    torch.testing.assert_close(environment.command_delay.recent[:, 1], world.default_joint_pos.expand(2, -1))
     for carried in (world.drift, world.eased, world.target_change, world.foot_vel):
         assert not carried[1].any()
 
