@@ -64,7 +64,7 @@ class Ramps(Checked):
     """Seconds. `start` takes `rise`; `stop` takes the other three in turn."""
 
     rise: Positive = 2.0  # to the policy's default pose
-    settle: NonNegative = 0.6  # the policy runs on, asked to stand still
+    settle: NonNegative = 1.0  # the policy runs on, asked to stand still
     lower: Positive = 2.0  # to the rest pose
     fade: Positive = 0.5  # the gains go to those of the safe stop
 

@@ -57,7 +57,7 @@ def test_it_lies_down_gently_from_a_walk(makers_go2):
     for connect in ([], [f"model={makers_go2}"]):
         rig = walking(*connect)
         rig.loop.stop()
-        assert lowest_vertical_speed(rig, 200) > -0.4
+        assert lowest_vertical_speed(rig, 220) > -0.4
         assert rig.loop.state is State.IDLE and rig.driver.simulator.base_pos[2] < 0.1
         rig.running().tick(50, WALK)
         assert mean_speed(rig, 50) > 0.3

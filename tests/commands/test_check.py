@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import shutil
 import subprocess
@@ -6,15 +5,12 @@ import sys
 from html.parser import HTMLParser
 
 import numpy as np
-import onnx
 import pytest
-from onnx import helper, numpy_helper
 
 from robotrl.cli import main
-from robotrl.runtime.manifest import Limits
 from robotrl.runtime.policy import Policy, find_policy
 from robotrl.runtime.step import FAULTS
-from tests.support.policies import rewrite_manifest, write_policy
+from tests.support.policies import reorder_joints, rewrite_manifest, write_policy
 
 STILL = {"velocity_command": ((0.0, 0.0),) * 3}
 
@@ -67,26 +63,9 @@ def test_the_shipped_policy_passes_with_its_profile_on_the_makers_model(check, m
 
 
 @pytest.mark.slow
-def test_the_shipped_policy_passes_when_rebuilt_for_another_joint_order(check, manifest, tmp_path):
+def test_the_shipped_policy_passes_when_rebuilt_for_another_joint_order(check, tmp_path):
     order = np.random.default_rng(0).permutation(12)
-    model = onnx.load(str(find_policy("go2-walk")))
-    graph, ports = model.graph, ("joint_pos", "joint_vel", "joint_pos_target")
-    for node in graph.node:
-        node.input[:], node.output[:] = (
-            [f"inner_{n}" if n in ports else n for n in ns] for ns in (node.input, node.output)
-        )
-    graph.initializer.extend([numpy_helper.from_array(order, "out"), numpy_helper.from_array(order.argsort(), "in")])
-    for name in ports[:2]:
-        graph.node.insert(0, helper.make_node("Gather", [name, "in"], [f"inner_{name}"], axis=1))
-    graph.node.append(helper.make_node("Gather", ["inner_joint_pos_target", "out"], ["joint_pos_target"], axis=1))
-    onnx.save(model, str(path := tmp_path / "shuffled.onnx"))
-
-    def shuffled(values):
-        return tuple(values[i] for i in order)
-
-    changes = {name: shuffled(getattr(manifest, name)) for name in ("joints", "kp", "kd", "default_joint_pos")}
-    limits = Limits(*map(shuffled, dataclasses.astuple(manifest.limits)))
-    assert check(rewrite_manifest(path, path, limits=limits, **changes), "--quick")["cause"] is None
+    assert check(reorder_joints(find_policy("go2-walk"), tmp_path / "shuffled.onnx", order), "--quick")["cause"] is None
 
 
 @pytest.mark.slow

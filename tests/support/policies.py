@@ -65,8 +65,34 @@ def write_policy(path, *, gyro_gain=0.0, wheels=False, **manifest_changes):
 def rewrite_manifest(source, path, **changes):
     """A copy of the policy at `source` that says other things of itself."""
     model = onnx.load(str(source))
-    text = next(entry.value for entry in model.metadata_props if entry.key == METADATA_KEY)
-    return _save(model, dataclasses.replace(Manifest.from_json(text, source), **changes), path)
+    return _save(model, dataclasses.replace(_manifest_of(model), **changes), path)
+
+
+def reorder_joints(source, path, order):
+    """The same policy, rebuilt to take and give its joints in another order."""
+    model = onnx.load(str(source))
+    graph, ports = model.graph, ("joint_pos", "joint_vel", "joint_pos_target")
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [f"inner_{name}" if name in ports else name for name in names]
+    graph.initializer.extend([numpy_helper.from_array(order, "out"), numpy_helper.from_array(order.argsort(), "in")])
+    for name in ports[:2]:
+        graph.node.insert(0, helper.make_node("Gather", [name, "in"], [f"inner_{name}"], axis=1))
+    graph.node.append(helper.make_node("Gather", ["inner_joint_pos_target", "out"], ["joint_pos_target"], axis=1))
+
+    def shuffled(values):
+        return tuple(values[i] for i in order)
+
+    manifest = _manifest_of(model)
+    changes = {name: shuffled(getattr(manifest, name)) for name in ("joints", "kp", "kd", "default_joint_pos")}
+    limits = Limits(*map(shuffled, dataclasses.astuple(manifest.limits)))
+    return _save(model, dataclasses.replace(manifest, limits=limits, **changes), path)
+
+
+def _manifest_of(model):
+    return Manifest.from_json(
+        next(entry.value for entry in model.metadata_props if entry.key == METADATA_KEY), "policy"
+    )
 
 
 def _ports(sizes):
