@@ -21,6 +21,8 @@ from robotrl.settings import flattened, to_mapping
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a result must not be lost to a terminal's encoding
     try:
         return _run(arguments)
     except (InputError, OSError) as error:

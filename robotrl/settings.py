@@ -1,5 +1,6 @@
 """Settings are dataclasses, checked alike whether they come from flags, a file or Python."""
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -153,6 +154,9 @@ def _convert(hint: Any, value: Any, name: str, current: Any = None) -> Any:
 
 
 def _convert_scalar(hint: type, value: Any, name: str) -> Any:
+    if hint in (int, float) and isinstance(value, str):  # a number in quotes
+        with contextlib.suppress(ValueError):
+            value = float(value)
     is_number = isinstance(value, int | float) and not isinstance(value, bool) and not abs(value) > 1e300
     if hint is float and is_number:
         return float(value)

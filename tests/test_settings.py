@@ -17,7 +17,7 @@ def read(values):
 
 
 def test_a_file_changes_only_what_it_names():
-    recipe = read({"steps": 2e6, "task": {"weights": {"slip": 1}}, "ppo": {"learning-rate": 0.1, "hidden": [8]}})
+    recipe = read({"steps": 2e6, "task": {"weights": {"slip": "1"}}, "ppo": {"learning-rate": 0.1, "hidden": [8]}})
     assert (recipe.steps, recipe.task.weights.slip, recipe.ppo.learning_rate, recipe.ppo.hidden) == (
         2_000_000,
         1,

@@ -1,5 +1,6 @@
 """Opening MJCF files, with MuJoCo's complaints as one-line errors."""
 
+import codecs
 from pathlib import Path
 
 import mujoco
@@ -12,10 +13,14 @@ MAX_MJCF_BYTES = 16 * 1024 * 1024
 
 def read_spec(path: Path) -> mujoco.MjSpec:
     content = read_bytes(path, MAX_MJCF_BYTES)
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InputError(f"{path} is UTF-16, which MuJoCo cannot read: save it as UTF-8")
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return mujoco.MjSpec.from_file(str(path))
+        if path.suffix == ".xml" and not is_utf16:
+            return mujoco.MjSpec.from_file(str(path))
+        # MuJoCo opens no other name or encoding. Read this way a file finds its meshes, but not what it includes.
+        spec = mujoco.MjSpec.from_string(content.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        spec.modelfiledir = f"{path.parent.absolute()}/"
+        return spec
     except ValueError as error:
         raise _refusal(path, error) from error
 

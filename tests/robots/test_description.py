@@ -45,6 +45,15 @@ def test_a_model_of_something_else_is_refused(go2, tmp_path, old, new, cause):
         full_scene(go2, edited(go2, tmp_path, "robot.xml", old, new) / "robot.xml")
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("a.XML", "utf-8"), ("a.mjcf", "utf-8-sig"), ("a.xml", "utf-16")])
+def test_a_model_reads_the_same_under_any_name_or_encoding(go2, tmp_path, name, encoding):
+    (tmp_path / "shape.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n")
+    text = go2.xml.read_text().replace("<worldbody>", '<asset><mesh file="shape.obj"/></asset><worldbody>')
+    (tmp_path / name).write_text(text, encoding, newline="\r\n")
+    model = full_scene(go2, tmp_path / name).model
+    assert (model.nmesh, model.body_mass.sum()) == (1, go2.model.body_mass.sum())
+
+
 def test_mass_that_comes_from_shapes_survives_their_removal(go2, tmp_path):
     from_shapes = '<compiler angle="radian" inertiafromgeom="true"/>'
     robot = load_robot(edited(go2, tmp_path, "robot.xml", '<compiler angle="radian"/>', from_shapes))
