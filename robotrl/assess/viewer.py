@@ -37,13 +37,13 @@ class Viewer:
             (0, 0, 0.6 * height),
         )
         self.floor = server.scene.add_grid("/floor", 20, 20, cell_size=TILE_METRES / 2, section_size=TILE_METRES)
-        shown, colours = shown_groups(self.model), (255 * geom_colours(self.model)).astype(int)
+        shown, colours = shown_groups(self.model), geom_colours(self.model)
         self.shapes = {
             geom: server.scene.add_mesh_simple(
                 f"/robot/{geom}",
                 mesh.vertices,
                 mesh.faces,
-                color=tuple(colours[geom, :3].tolist()),
+                color=tuple(colours[geom, :3]),
                 flat_shading=len(mesh.faces) <= 12,
             )
             for geom in range(self.model.ngeom)
