@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,9 @@ import robotrl.runtime  # noqa: F401  (turns off onnxruntime's telemetry before 
 
 ROOT = Path(__file__).parent.parent
 ALLOWED_SKIPS = ("needs a GPU", "launch_ros", "the makers' models are absent")
+
+# A background job ignores SIGINT, and the processes that tests start and interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_sessionfinish(session):
