@@ -47,7 +47,7 @@ def test_stop_ramps_the_targets_down_and_then_fades_the_gains(policy):
     rig.loop.stop()
     steps = rig.until(State.IDLE, WALK)
     assert not any(step.signals["velocity_command"].any() for step in steps if step.inference)
-    assert sum(bool(step.inference) for step in steps) == 30
+    assert sum(bool(step.inference) for step in steps) == 50
     targets, kp = np.array([(command.position, command.kp) for command in rig.sent[-126:]]).transpose(1, 0, 2)
     assert np.abs(np.diff(targets, axis=0)).max() < 0.02 and np.abs(np.diff(kp, axis=0)).max() < 2
     np.testing.assert_allclose(targets[kp < 30], np.broadcast_to(LYING, kp.shape)[kp < 30])
