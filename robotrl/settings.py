@@ -62,6 +62,13 @@ def from_mapping(kind: type[T], values: object, source: object, base: T | None =
         raise InputError(f"{source}: {error}") from error
 
 
+def refuse_newer_format(values: Mapping[str, Any], newest: int, kind: str, source: object) -> None:
+    """Before `from_mapping`, which would complain of a newer file's keys instead."""
+    version = _convert_scalar(int, values.get("format", newest), f"{source}: format")
+    if version > newest:
+        raise InputError(f"{source} is in {kind} format {version}, which is too new: upgrade robotrl")
+
+
 def to_mapping(value: Any) -> Any:
     """The plain data that `from_mapping` reads back."""
     if dataclasses.is_dataclass(value):

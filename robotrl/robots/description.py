@@ -12,7 +12,7 @@ from robotrl.errors import InputError, unknown
 from robotrl.files import read_yaml, shipped
 from robotrl.robots.mjcf import compile_spec, read_spec
 from robotrl.runtime.signals import INPUTS, Array, is_input
-from robotrl.settings import Checked, NonNegative, Positive, from_mapping
+from robotrl.settings import Checked, NonNegative, Positive, from_mapping, refuse_newer_format
 
 FORMAT = 1
 MODEL_SUFFIXES = {".xml", ".stl", ".obj", ".msh", ".png"}
@@ -45,8 +45,7 @@ class Robot:
         self.folder = folder
         source = folder / "robot.yaml"
         values = read_yaml(source)
-        if isinstance(values.get("format"), int) and values["format"] > FORMAT:
-            raise InputError(f"{source} is in robot format {values['format']}, which is too new: upgrade robotrl")
+        refuse_newer_format(values, FORMAT, "robot", source)
         file = from_mapping(RobotFile, values, source)
         self.name, self.kind, self.signals, self.feet = file.name, file.kind, file.signals, file.feet
         self.xml = folder / "robot.xml"

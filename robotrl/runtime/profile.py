@@ -12,7 +12,17 @@ import yaml
 from robotrl.errors import InputError, unknown
 from robotrl.files import read_yaml, shipped, write_atomically
 from robotrl.runtime.manifest import Manifest
-from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive, Range, from_mapping, to_mapping
+from robotrl.settings import (
+    Bounds,
+    Checked,
+    Fraction,
+    NonNegative,
+    Positive,
+    Range,
+    from_mapping,
+    refuse_newer_format,
+    to_mapping,
+)
 
 FORMAT = 1
 
@@ -142,8 +152,7 @@ def find_profile(profile: str | Path) -> Path:
 def load_profile(profile: str | Path, connect: Sequence[str] = ()) -> Profile:
     path = find_profile(profile)
     values = read_yaml(path)
-    if isinstance(values.get("format"), int) and values["format"] > FORMAT:
-        raise InputError(f"{path} is in profile format {values['format']}, which is too new: upgrade robotrl")
+    refuse_newer_format(values, FORMAT, "profile", path)
     if isinstance(values.get("joints"), dict):
         for name, entry in values["joints"].items():  # one by one, so that an error names its joint
             from_mapping(Joint, entry, f"{path}, joint {name}")

@@ -21,6 +21,7 @@ def edited(robot, tmp_path, file, old, new):
     ("file", "old", "new", "cause"),
     [
         ("robot.yaml", "format: 1", "format: 2", "upgrade robotrl"),
+        ("robot.yaml", "format: 1", 'format: "2"', "upgrade robotrl"),
         ("robot.yaml", "FL_foot", "FL_fot", "did you mean 'FL_foot'"),
         ("robot.yaml", "*_thigh_joint", "*_thihg_joint", "unknown joint"),
         ("robot.yaml", "imu_gyro", "imu_giro", "did you mean 'imu_gyro'"),
