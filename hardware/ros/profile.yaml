@@ -4,4 +4,3 @@ format: 1
 driver: ros
 connection:
   controller: joint_state
-safe_stop: damp

@@ -3,4 +3,3 @@ format: 1
 driver: sim
 connection:
   start: lying
-safe_stop: damp

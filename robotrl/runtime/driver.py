@@ -8,15 +8,19 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
+from robotrl.runtime.manifest import Multirotor
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
 from robotrl.runtime.signals import USER_INPUTS, Array, Signals
 
 Clock = Callable[[], float]  # seconds
+CommandT = TypeVar("CommandT")
+
+FLIGHT_SIGNALS = ("imu_quat", "imu_gyro", "base_pos", "base_vel")
 
 
 class JointCommand(NamedTuple):
@@ -40,6 +44,21 @@ class Operator:
     hold: bool = False  # the hold-to-run button
 
 
+@dataclass(frozen=True)
+class Vehicle:
+    """What a multirotor says of itself."""
+
+    heard: float  # when its last message of any kind came, by `Setup.clock`
+    armed: bool = False
+    obeying: bool = False  # armed, and in the mode that follows our commands. It ends when the pilot takes over
+    landing: bool = False  # in the autopilot's own landing mode
+    mode: str = ""  # the autopilot's name for its mode, for messages
+    refusal: str = ""  # why it has not armed since the last `arm`, once that is certain
+    fault: str = ""  # why it cannot fly, or go on flying: "it has tumbled"
+    estimate_problem: str = ""  # why its position is not to be trusted: "its variance is 0.4 m²"
+    on_ground: bool | None = None  # None where it cannot tell
+
+
 @dataclass
 class Reading:
     """The newest that has been heard from the robot, however old. Leave out what the robot does not report."""
@@ -55,6 +74,7 @@ class Reading:
     second_publisher: str = ""  # says who else commands this robot; our own idle watchdog does not count
     second_robot: str = ""  # says how it shows that two robots report on one topic
     operator: Operator | None = None
+    vehicle: Vehicle | None = None  # of a multirotor, once it has been heard
 
 
 @dataclass(frozen=True)
@@ -67,22 +87,30 @@ class Setup:
     signals: tuple[str, ...] = ("joint_pos", "joint_vel", "imu_quat", "imu_gyro")  # those the loop needs
     control_hz: float = 50.0
     clock: Clock = time.monotonic
-    watchdog: bool = False  # this copy lives in the watchdog's process: see `Driver.keeps_last_command`
+    watchdog: bool = False  # this copy lives in the watchdog's process: see `Link.keeps_last_command`
+    multirotor: Multirotor | None = None  # for a policy that flies; it has no motors
 
     @staticmethod
     def for_policy(policy: Policy, profile: Profile, clock: Clock = time.monotonic) -> "Setup":
         """Refuses a profile that does not fit the policy, before anything is connected."""
         manifest = policy.manifest
         motors = tuple(joint.motor for joint in profile.fit(manifest))
-        guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * profile.imu
+        if manifest.multirotor is not None:
+            guarded = list(FLIGHT_SIGNALS)
+        elif manifest.kind == "arm":
+            guarded = ["joint_pos"]
+        else:
+            guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * profile.imu
         signals = tuple(dict.fromkeys(guarded + [name for name in policy.inputs if name not in USER_INPUTS]))
-        return Setup(profile, manifest.robot, motors, signals, manifest.control_hz, clock)
+        return Setup(
+            profile, manifest.robot, motors, signals, manifest.control_hz, clock, multirotor=manifest.multirotor
+        )
 
 
-class Driver(ABC):
-    """One robot protocol. Register the class under the entry-point group `robotrl.drivers`.
+class Link(ABC, Generic[CommandT]):
+    """One robot protocol. Register a `Driver` or a `FlightDriver` under the entry-point group `robotrl.drivers`.
 
-    `Driver(setup)` connects read-only and returns without waiting for the robot. It raises InputError for a
+    `Link(setup)` connects read-only and returns without waiting for the robot. It raises InputError for a
     connection or motor name that it cannot use. Nothing may be sent to the motors before `take_control`.
     """
 
@@ -90,8 +118,6 @@ class Driver(ABC):
     # `type(driver)(replace(driver.setup, watchdog=True))` and calls `take_control` at once, before any `start`: there
     # that must only get ready to write, and leave the robot alone. If the loop falls silent, it reads and writes.
     keeps_last_command = False
-    # False where the gains are fixed on the robot. The profile must then state them, and they must be the policy's.
-    sends_gains = True
     # False where a link that can be lost lies between this process and the motors. The user must then allow that.
     on_robot = True
 
@@ -102,15 +128,24 @@ class Driver(ABC):
     def read(self) -> Reading:
         """Called once a control step; must not block. No other thread may change what it returns."""
 
-    def take_control(self) -> None:  # noqa: B027
+    def take_control(self) -> None:
         """Get ready to `write`, and release any built-in controller. InputError if that fails.
 
         Called once, at the first `start`. It may take seconds, while another thread goes on calling `read`.
         """
 
     @abstractmethod
-    def write(self, command: JointCommand) -> None:
+    def write(self, command: CommandT) -> None:
         """Called at most once a control step, and only after `take_control`; must not block."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Disconnect, once the last command has left."""
+
+
+class Driver(Link[JointCommand]):
+    """The driver of a robot with joints."""
+
+    # False where the gains are fixed on the robot. The profile must then state them, and they must be the policy's.
+    sends_gains = True
+    # The `FlightDriver` that opens in its place for a multirotor, where one name serves every kind of robot.
+    flight_driver: type[Link] | None = None

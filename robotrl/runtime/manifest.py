@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from robotrl.errors import InputError
-from robotrl.settings import Bounds, Checked, from_mapping, to_mapping
+from robotrl.settings import Bounds, Checked, NonNegative, Positive, from_mapping, to_mapping
 
 FORMAT = 1
 METADATA_KEY = "robotrl"
+GRAVITY = 9.81
 
 PerJoint = tuple[float, ...]
 NonNegativePerJoint = Annotated[PerJoint, Bounds(0)]
@@ -23,6 +24,28 @@ class Limits(Checked):
     joint_pos_max: PerJoint = ()
     joint_vel: NonNegativePerJoint = ()
     torque: NonNegativePerJoint = ()
+
+
+@dataclass(frozen=True)
+class Multirotor(Checked):
+    """The nominal vehicle, in the body's axes about its centre of mass. Rotors are in the order of `rotor_thrust`."""
+
+    mass: Positive
+    inertia: Annotated[tuple[float, float, float], Bounds(0, low_excluded=True)]
+    rotor_pos: tuple[tuple[float, float, float], ...]
+    rotor_yaw: tuple[float, ...]  # newton metres about the body's z, for each newton of thrust
+    max_rotor_thrust: Annotated[tuple[float, ...], Bounds(0, low_excluded=True)]
+    rotor_lag: NonNegative = 0.0  # seconds
+    max_body_rate: Annotated[tuple[float, float, float], Bounds(0, low_excluded=True)] = (6.0, 6.0, 3.0)  # commanded
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not len(self.rotor_pos) == len(self.rotor_yaw) == len(self.max_rotor_thrust) > 0:
+            raise InputError("multirotor needs a rotor_pos, a rotor_yaw and a max_rotor_thrust for each rotor")
+
+    @property
+    def weight(self) -> float:
+        return self.mass * GRAVITY
 
 
 @dataclass(frozen=True)
@@ -41,11 +64,16 @@ class Manifest(Checked):
     task_settings: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     seed: int | None = None
+    kind: str = ""  # the robot's: legged, arm, multirotor
+    grippers: tuple[str, ...] = ()  # the joints that squeeze, and go on doing so in a stop
+    multirotor: Multirotor | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(set(self.joints)) != len(self.joints):
             raise InputError("joints names one joint twice")
+        if strangers := [name for name in self.grippers if name not in self.joints]:
+            raise InputError(f"grippers names {strangers[0]!r}, which is not among the joints")
         required = {"kp": self.kp, "kd": self.kd, "default_joint_pos": self.default_joint_pos}
         stated = {f"limits.{name}": values for name, values in vars(self.limits).items() if values}
         for name, values in (required | stated).items():
@@ -71,8 +99,9 @@ class Manifest(Checked):
             raise InputError(
                 f"{source} is in policy format {version}, and this robotrl reads {FORMAT}: upgrade robotrl"
             )
-        if isinstance(values.get("limits"), dict):
-            values["limits"] = _known(Limits, values["limits"])
+        for name, kind in (("limits", Limits), ("multirotor", Multirotor)):
+            if isinstance(values.get(name), dict):
+                values[name] = _known(kind, values[name])
         return from_mapping(Manifest, _known(Manifest, values), f"{source}, manifest")
 
 

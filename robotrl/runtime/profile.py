@@ -67,6 +67,8 @@ class Thresholds(Checked):
     max_temperature: float = 80.0  # degrees Celsius
     min_battery: Fraction = 0.1
     command_timeout: Positive = 0.5  # a velocity command older than this is zero, which is no fault
+    max_object_age: Positive = 0.5  # of `object_pos`, which a camera gives less often than a robot its joints
+    max_following_error: Positive = 0.6  # how far an arm's joint may always be from its target, whatever the torque
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,36 @@ class Ramps(Checked):
 
 
 @dataclass(frozen=True)
+class Fence(Checked):
+    """A box in the world's frame, in metres. Leaving it is a fault."""
+
+    x: Range = (-2.0, 2.0)
+    y: Range = (-2.0, 2.0)
+    ceiling: Positive = 2.5
+    margin: NonNegative = 0.3  # that goals keep from its sides and ceiling
+
+
+@dataclass(frozen=True)
+class Flight(Checked):
+    """For a multirotor. Metres, seconds, and shares of the thrust that hovers."""
+
+    # The hover calibration: thrust is proportional to curve * throttle² + (1 - curve) * throttle.
+    hover_throttle: Annotated[float, Bounds(0.05, 0.9)] | None = None
+    thrust_curve: Fraction = 0.0
+    position: Literal["onboard", "mocap"] = "onboard"  # mocap: poses are forwarded to the vehicle's estimator
+    fence: Fence = field(default_factory=Fence)
+    takeoff_height: Positive = 0.5
+    lowest_goal: NonNegative = 0.2
+    climb_speed: Positive = 0.5
+    landing_speed: Positive = 0.4
+    descent_thrust: Annotated[float, Bounds(0.5, 0.99)] = 0.9  # with no position
+    converge_time: NonNegative = 1.0  # for which the estimate must have been healthy and still, before a start
+    max_position_jump: Positive = 0.3  # between two estimates, beyond what the velocity explains
+    arming_timeout: Positive = 5.0
+    link_timeout: Positive = 0.5
+
+
+@dataclass(frozen=True)
 class Profile(Checked):
     driver: str
     format: int = FORMAT
@@ -89,9 +121,11 @@ class Profile(Checked):
     imu: bool = True  # false for a robot that has none, and so no tilt guard
     imu_rpy_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)  # the IMU's axes in the body's, as a URDF's rpy
     limits: Thresholds = field(default_factory=Thresholds)
-    safe_stop: SafeStop = "damp"
+    safe_stop: SafeStop | None = None  # by default an arm holds, and any other robot is damped
     damping: Positive = 3.0  # kd of a damped joint
     ramps: Ramps = field(default_factory=Ramps)
+    flight: Flight = field(default_factory=Flight)
+    world_frame: str = ""  # the frame_id of ROS goals and poses; by default base_link for an arm, and otherwise odom
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -112,8 +146,9 @@ class Profile(Checked):
         if self.joints and (absent := [name for name in manifest.joints if name not in self.joints]):
             raise InputError(f"the profile lacks the policy's joint {absent[0]!r}")
         entries = {name: self.joints.get(name, Joint()) for name in manifest.joints}
+        safe_stop = self.safe_stop or ("hold" if manifest.kind == "arm" else "damp")
         return tuple(
-            dataclasses.replace(joint, motor=joint.motor or name, safe_stop=joint.safe_stop or self.safe_stop)
+            dataclasses.replace(joint, motor=joint.motor or name, safe_stop=joint.safe_stop or safe_stop)
             for name, joint in entries.items()
         )
 
