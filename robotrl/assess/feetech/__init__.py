@@ -1,0 +1,1 @@
+"""A simulated arm that speaks Feetech's wire protocol."""
