@@ -1,0 +1,1 @@
+"""A simulated Crazyflie that speaks its radio protocol, over UDP."""

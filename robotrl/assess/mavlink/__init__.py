@@ -1,0 +1,1 @@
+"""Simulated PX4 and ArduPilot vehicles that speak MAVLink."""

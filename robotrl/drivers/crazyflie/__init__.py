@@ -1,0 +1,1 @@
+"""The Crazyflie, through cflib."""
