@@ -29,3 +29,6 @@ fi
 install() { .venv-ros/bin/pip install --quiet --disable-pip-version-check --no-warn-conflicts "$@"; }
 install --requirement hardware/requirements.txt --requirement tests/ros/requirements.txt
 install --no-deps --editable .
+
+# cflib needs numpy 2. Both go in a folder of their own, which only the Crazyflie's node has on its PYTHONPATH.
+[ -d .venv-ros/crazyflie/cflib ] || install --no-compile --target .venv-ros/crazyflie 'cflib>=0.1.34'
