@@ -14,8 +14,8 @@ from robotrl.assess.stage import Stage, command_ranges
 from robotrl.engines.protocol import Engine
 from robotrl.networks.gait import stepping
 from robotrl.runtime.policy import Policy
+from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.randomization import NO_RANDOMIZATION, Randomization
-from robotrl.tasks.task import Task
 
 VELOCITY_MARK = 0.12  # m/s, the length of the error in the plane
 YAW_RATE_MARK = 0.15  # rad/s
@@ -61,7 +61,12 @@ def trial_commands(ranges: Sequence[tuple[float, float]], count: int, generator:
 
 
 def evaluate_policy(
-    policy: Policy, task: Task, engine_of: Callable[[int], Engine], episodes: int, seed: int, conditions: Sequence[str]
+    policy: Policy,
+    task: LeggedTask,
+    engine_of: Callable[[int], Engine],
+    episodes: int,
+    seed: int,
+    conditions: Sequence[str],
 ) -> dict[str, Any]:
     """The episodes are shared evenly among the conditions. `engine_of` gives an engine with that many worlds."""
     generator, ranges = torch.Generator().manual_seed(seed), command_ranges(policy, task)

@@ -1,5 +1,6 @@
 """A run's report: curves, and the evaluation and video if there are any."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,24 @@ from robotrl.learn.runs import RunFolder
 from robotrl.settings import flattened
 
 
-def write_report(run: RunFolder, evaluation: dict[str, Any] | None = None, film: Path | None = None) -> None:
+def write_report(
+    run: RunFolder, evaluation: dict[str, Any] | None = None, film: Path | None = None, verdict: str = ""
+) -> None:
+    """`verdict` is what `eval` printed, for an evaluation that has no table of conditions."""
     summary, rows = run.read_summary(), read_metrics(run.path)
     sections: list[Html] = []
     if rows:
         last = rows[-1]
-        sections += [
-            paragraph(
-                f"{last['steps']:,} control steps in {last['seconds']:.0f} s; final mean reward {last['reward']:.2f}."
-            )
-        ]
+        done = f"{last['steps']:,} {'control steps' if 'reward' in last else 'updates'} in {last['seconds']:.0f} s"
+        sections += [paragraph(f"{done}; final mean reward {last['reward']:.2f}." if "reward" in last else f"{done}.")]
     if film is not None:
         sections += [video(film.name)]
     if evaluation is not None:
-        sections += [heading("The ONNX file, on new starts"), table(TABLE_HEADER, table_rows(evaluation))]
-        sections += [paragraph(" ".join(remarks(evaluation)))]
+        sections += [heading("The ONNX file, on new starts")]
+        if "worst_velocity_error" in evaluation:
+            sections += [table(TABLE_HEADER, table_rows(evaluation)), paragraph(" ".join(remarks(evaluation)))]
+        else:
+            sections += [paragraph(line) for line in verdict.splitlines()[1:] if line]
     if rows:
         sections += [heading("Training"), plot(_curves(rows), "training curves")]
     sections += [heading("Settings"), table(("setting", "value"), flattened(read_yaml(run.settings)))]
@@ -37,21 +41,27 @@ def write_report(run: RunFolder, evaluation: dict[str, Any] | None = None, film:
 
 
 def _curves(rows: list[Row]) -> Figure:
-    names, millions = list(rows[-1]), [row["steps"] / 1e6 for row in rows]
+    names, simulated = list(rows[-1]), "reward" in rows[-1]
+    unit, label = (1e6, "million control steps") if simulated else (1, "updates")
     costs = [name for name in names if name.startswith("reward/") and min(row[name] for row in rows) < 0]
     panels = {
-        "Mean reward": ["reward"],
+        "Mean reward": ["reward"] * simulated,
+        "Latest episodes": [name for name in names if name in ("success_rate", "return")],
         "Costs": costs,
         "Episodes ended in an iteration": [name for name in names if name.startswith("ended/")],
-        "Learner": [name for name in names if name.startswith("ppo/")],
+        "Learner": [name for name in names if name.startswith(("ppo/", "loss/"))],
     }
-    figure = Figure(figsize=(10.2, 7))
-    figure.subplots_adjust(0.06, 0.07, 0.99, 0.95, wspace=0.16, hspace=0.32)
-    for axes, (title, shown) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
+    panels = {title: shown for title, shown in panels.items() if shown}
+    lines = (len(panels) + 1) // 2
+    figure = Figure(figsize=(10.2, 3.5 * lines))
+    figure.subplots_adjust(0.06, 0.14 / lines, 0.99, 1 - 0.1 / lines, wspace=0.16, hspace=0.32)
+    for index, (title, shown) in enumerate(panels.items()):
+        axes = figure.add_subplot(lines, 2, index + 1)
         axes.set_prop_cycle(color=colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)]))
         for name in shown:
-            axes.plot(millions, [row[name] for row in rows], label=name.rpartition("/")[2], linewidth=1.2)
-        axes.set(title=title, xlabel="million control steps", yscale="log" if title == "Learner" else "linear")
+            curve = [row["steps"] / unit for row in rows], [row.get(name, math.nan) for row in rows]
+            axes.plot(*curve, label=name.rpartition("/")[2], linewidth=1.2)
+        axes.set(title=title, xlabel=label, yscale="log" if title == "Learner" else "linear")
         axes.grid(alpha=0.25)
         if len(shown) > 1:
             axes.legend(fontsize=8, ncols=2, loc="lower right" if shown is costs else "upper right")

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,14 +10,15 @@ from torch import Tensor
 
 from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError, unknown
+from robotrl.learn.agent import PERCEIVED
 from robotrl.robots.description import Robot, builtin_robots, load_robot, robot_of_policy
 from robotrl.runtime.policy import Policy
-from robotrl.runtime.signals import PER_JOINT
+from robotrl.runtime.signals import PER_JOINT, USER_INPUTS
 from robotrl.settings import from_mapping
 from robotrl.tasks import find_task
-from robotrl.tasks.environment import Environment, Step
-from robotrl.tasks.randomization import Randomization
-from robotrl.tasks.sensors import SENSED
+from robotrl.tasks.episodes import Step
+from robotrl.tasks.legged import LeggedTask
+from robotrl.tasks.randomization import Variation
 from robotrl.tasks.task import Task
 
 
@@ -28,6 +30,8 @@ def robot_for(policy: Policy, named: str | None = None) -> Robot:
         raise InputError(f"{unknown('robot', manifest.robot, builtin_robots())} Or name its folder with --robot")
     if differing := sorted(set(found.joints) ^ set(manifest.joints)):
         raise InputError(f"{policy.path} is not for {found.name}: only one of them has the joint {differing[0]!r}")
+    if not found.joints:
+        return found
     robot, order = copy.copy(found), [manifest.joints.index(name) for name in found.joints]
     robot.kp, robot.kd = np.array(manifest.kp)[order], np.array(manifest.kd)[order]
     return robot
@@ -35,52 +39,79 @@ def robot_for(policy: Policy, named: str | None = None) -> Robot:
 
 def task_for(policy: Policy, named: str | None = None) -> Task:
     manifest = policy.manifest
-    kind = find_task(named or manifest.task)
+    kind = find_task(named or manifest.task, manifest.robot, named_by_user=named is not None)
     settings = manifest.task_settings if kind.name == manifest.task else {}
     task = from_mapping(kind, settings, f"{policy.path}, task_settings")
     return dataclasses.replace(task, control_hz=manifest.control_hz)
 
 
-def command_ranges(policy: Policy, task: Task) -> tuple[tuple[float, float], ...]:
+def command_ranges(policy: Policy, task: LeggedTask) -> tuple[tuple[float, float], ...]:
     ranges = policy.manifest.command_ranges.get("velocity_command", task.command_ranges())
     if len(ranges) != 3:
         raise InputError(f"{policy.path}: command_ranges.velocity_command must have three ranges")
     return ranges
 
 
+class Player:
+    """A policy file as the controller of an environment's worlds. Joints are matched by name."""
+
+    def __init__(self, policy: Policy, robot: Robot, task: Task) -> None:
+        if list(policy.outputs) != list(wanted := task.act(robot).outputs):
+            raise InputError(
+                f"{policy.path} gives {', '.join(policy.outputs)}; only {', '.join(wanted)} can be simulated"
+            )
+        self.policy, self.robot, self.task = policy, robot, task
+        self._to_policy = np.array([robot.joints.index(name) for name in policy.manifest.joints], np.intp)
+        self._to_robot = np.argsort(self._to_policy)
+
+    def require_signals(self, step: Step) -> None:
+        policy, offered = self.policy, set(step.signals) & {*self.robot.signals, *USER_INPUTS, *PERCEIVED}
+        if lacking := sorted(set(policy.inputs) - offered):
+            raise InputError(f"{policy.path} reads {lacking[0]!r}, which the simulated {self.robot.name} does not have")
+        for name, shape in policy.inputs.items():
+            if step.signals[name].shape[1:] != shape:
+                raise InputError(f"{policy.path} is not for {self.task.name}: its {name} has another size")
+
+    def __call__(self, step: Step) -> dict[str, Tensor]:
+        """A world that starts again has the policy's state zeroed."""
+        policy, fresh = self.policy, step.fresh.cpu().numpy()
+        if fresh.all():
+            self.require_signals(step)
+            policy.reset(len(fresh))
+        policy.state[fresh] = 0
+        signals = {name: step.signals[name].cpu().numpy() for name in policy.inputs}
+        commands = policy.step({name: x[:, self._to_policy] if name in PER_JOINT else x for name, x in signals.items()})
+        if not all(np.isfinite(values).all() for values in commands.values()):
+            raise InputError(f"{policy.path} gave a command that is not a finite number")
+        ordered = {name: x[:, self._to_robot] if name in PER_JOINT else x for name, x in commands.items()}
+        return {name: torch.from_numpy(values).to(step.fresh.device) for name, values in ordered.items()}
+
+
 class Stage:
-    """Joints are matched by name. A robot that falls starts again, with the policy's state zeroed."""
+    """`commands` is what the user asks of each robot, in place of the task's own draws, and may be changed in place."""
 
     def __init__(
-        self, policy: Policy, task: Task, engine: Engine, conditions: Randomization, commands: Tensor, seed: int
+        self, policy: Policy, task: Task, engine: Engine, conditions: Variation, commands: Tensor | None, seed: int
     ) -> None:
-        robot = engine.scene.robot
-        if lacking := sorted(set(policy.inputs) - {"velocity_command", *(set(SENSED) & set(robot.signals))}):
-            raise InputError(f"{policy.path} reads {lacking[0]!r}, which the simulated {robot.name} does not have")
-        if list(policy.outputs) != ["joint_pos_target"]:
-            raise InputError(f"{policy.path} gives {', '.join(policy.outputs)}; only joint_pos_target can be simulated")
-        self.policy, self.environment = policy, Environment(task, engine, conditions, seed)
-        self.environment.steering = self.commands = commands.to(engine.device)
-        self.world = self.environment.world
-        self._to_policy = np.array([robot.joints.index(name) for name in policy.manifest.joints])
-        self._to_robot = np.argsort(self._to_policy)
-        policy.reset(engine.worlds)
+        task.require_fit(engine.scene.robot)
+        self.policy, self.player = policy, Player(policy, engine.scene.robot, task)
+        self.environment: Any = task.environment(engine, conditions, seed)
+        self.commands: Any = None if commands is None else commands.to(engine.device)
+        self.environment.steering, self.world = self.commands, self.environment.world
         self._latest = self.environment.reset()
+        self.player.require_signals(self._latest)
 
     def step(self) -> Step:
-        signals = {name: self._latest.signals[name].cpu().numpy() for name in self.policy.inputs}
-        ordered = {name: x[:, self._to_policy] if name in PER_JOINT else x for name, x in signals.items()}
-        self.policy.state[self._latest.fresh.cpu().numpy()] = 0
-        target = self.policy.step(ordered)["joint_pos_target"][:, self._to_robot]
-        if not np.isfinite(target).all():
-            raise InputError(f"{self.policy.path} gave a joint target that is not a finite number")
-        self._latest = self.environment.step({"joint_pos_target": torch.from_numpy(target).to(self.commands.device)})
+        self._latest = self.environment.step(self.player(self._latest))
         return self._latest
 
     def qpos(self) -> np.ndarray:
         """The first world's pose, as the scene's model has it."""
         scene, state = self.environment.engine.scene, self.world.state
         qpos = scene.model.qpos0.copy()
-        qpos[scene.base_qpos : scene.base_qpos + 7] = [*state.base_pos[0].tolist(), *state.base_quat[0].tolist()]
+        if scene.cube:
+            qpos[scene.cube.qpos : scene.cube.qpos + 7] = [*state.cube_pos[0].tolist(), *state.cube_quat[0].tolist()]
+        if scene.robot.floating:
+            qpos[scene.base_qpos : scene.base_qpos + 7] = [*state.base_pos[0].tolist(), *state.base_quat[0].tolist()]
         qpos[scene.joint_qpos] = state.joint_pos[0].tolist()
         return qpos

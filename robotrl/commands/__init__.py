@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from robotrl.errors import InputError
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -25,9 +27,25 @@ class Command:
 COMMANDS = {
     "list": Command("Robots, tasks, shipped policies, and the engines usable here", "ListSettings", "list_all"),
     "train": Command("Train a policy and export it", "TrainSettings", "train"),
+    "record": Command("Record demonstrations as a LeRobot data set", "RecordSettings", "record"),
+    "imitate": Command("Learn a flow policy from demonstrations", "ImitateSettings", "imitate"),
+    "finetune": Command("Improve an imitated policy by reinforcement learning", "FinetuneSettings", "finetune"),
+    "distill": Command("Teach a flow policy to plan in fewer steps", "DistillSettings", "distill"),
+    "export": Command("Translate a policy into C, for a microcontroller", "ExportSettings", "export"),
     "eval": Command("Score a policy file in simulation", "EvalSettings", "evaluate"),
     "play": Command("Watch a policy in the browser, or film it", "PlaySettings", "play"),
     "check": Command("Say whether a policy is fit to go on its robot, and if not why", "CheckSettings", "check"),
     "run": Command("Run a policy on a robot or a simulator, without ROS", "RunSettings", "run"),
     "calibrate": Command("Find a real robot's joint order, signs, zeros and IMU", "CalibrateSettings", "calibrate"),
 }
+
+
+def leading_words(flags: list[str], usage: str, what: str, example: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """For a command whose flags depend on its first words: those words, and the rest."""
+    count, usage = len(example), f"robotrl {usage} [flags], as in: robotrl {usage.split()[0]} {' '.join(example)}"
+    if flags[:1] in (["-h"], ["--help"]):
+        print(f"{usage}\nThe flags depend on {what}. These are for {' '.join(example)}.\n")
+        flags = [*example, *flags]
+    if len(flags) < count or any(word.startswith("-") for word in flags[:count]):
+        raise InputError(f"name {what} first: {usage}")
+    return flags[:count], flags[count:]

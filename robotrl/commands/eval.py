@@ -3,19 +3,31 @@
 import functools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import torch
 from tyro.conf import Positional
 
-from robotrl.assess.evaluation import CONDITIONS, TABLE_HEADER, evaluate_policy, remarks, table_rows
-from robotrl.assess.stage import robot_for, task_for
+from robotrl.assess.episodes import describe_episodes, score_episodes
+from robotrl.assess.evaluation import (
+    CONDITIONS,
+    EVALUATION_SEED_OFFSET,
+    TABLE_HEADER,
+    evaluate_policy,
+    remarks,
+    table_rows,
+)
+from robotrl.assess.stage import Player, robot_for, task_for
 from robotrl.commands import Outcome
 from robotrl.engines import choose, make_engine
 from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError, unknown
+from robotrl.robots.description import GYM, Robot
 from robotrl.robots.scene import full_scene
 from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, Count, Seed
+from robotrl.tasks.legged import LeggedTask
+from robotrl.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -28,9 +40,10 @@ class EvalSettings(Checked):
     model: Path | None = None
     """Someone else's MJCF of the robot, in place of ours."""
     episodes: Annotated[int, Bounds(1, 20_000)] = 144
-    """Shared evenly among the conditions."""
+    """For a legged robot, shared evenly among the conditions."""
     seed: Seed = 0
     conditions: tuple[str, ...] = tuple(CONDITIONS)
+    """For a legged robot."""
     robot: str | None = None
     """The robot's folder, if it is neither built in nor kept beside the policy."""
     task: str | None = None
@@ -47,7 +60,18 @@ def evaluate(settings: EvalSettings) -> Outcome:
             raise unknown("condition", name, CONDITIONS)
     sim, device = choose(settings.sim, settings.device)
     policy = Policy(settings.policy)
-    task, scene = task_for(policy, settings.task), full_scene(robot_for(policy, settings.robot), settings.model)
+    task, robot = task_for(policy, settings.task), robot_for(policy, settings.robot)
+    task.require_fit(robot)
+    figures, lines = JUDGES.get(task.kind, _whole_episodes)(settings, policy, robot, task, sim, device)
+    model = task.name if robot.name == GYM else settings.model or robot.xml
+    text = "\n".join([f"{settings.policy} on {model}, in {sim}", "", *lines])
+    return Outcome({"policy": str(policy.path), "sim": sim, "model": str(model)} | figures, text)
+
+
+def _walking(
+    settings: EvalSettings, policy: Policy, robot: Robot, task: LeggedTask, sim: str, device: torch.device
+) -> tuple[dict[str, Any], list[str]]:
+    scene = full_scene(robot, settings.model)
 
     @functools.cache
     def engine_of(worlds: int) -> Engine:
@@ -55,7 +79,19 @@ def evaluate(settings: EvalSettings) -> Outcome:
 
     conditions = list(dict.fromkeys(settings.conditions))
     figures = evaluate_policy(policy, task, engine_of, settings.episodes, settings.seed, conditions)
-    model = settings.model or scene.robot.xml
     lines = ["".join(f"{cell:12}" for cell in row).rstrip() for row in (TABLE_HEADER, *table_rows(figures))]
-    text = "\n".join([f"{settings.policy} on {model}, in {sim}", "", *lines, "", *remarks(figures)])
-    return Outcome({"policy": str(policy.path), "sim": sim, "model": str(model)} | figures, text)
+    return figures, [*lines, "", *remarks(figures)]
+
+
+def _whole_episodes(
+    settings: EvalSettings, policy: Policy, robot: Robot, task: Task, sim: str, device: torch.device
+) -> tuple[dict[str, Any], list[str]]:
+    """With all of the task's randomisation, in the full scene."""
+    scene = None if robot.name == GYM else full_scene(robot, settings.model, cube=task.has_cube)
+    seed = settings.seed + EVALUATION_SEED_OFFSET
+    environment = task.simulate(robot, settings.episodes, seed, None, sim, device, settings.max_contacts, scene)
+    figures = score_episodes(environment, Player(policy, robot, task))
+    return figures, describe_episodes(figures)
+
+
+JUDGES: dict[str, Any] = {"legged": _walking}  # by the kind of robot

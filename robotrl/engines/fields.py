@@ -24,11 +24,17 @@ MODEL_FIELDS = (
 LARGEST_SANE_VALUE = 1e5
 
 
+def model_fields(scene: Scene) -> tuple[str, ...]:
+    """Those that differ between worlds."""
+    return (*MODEL_FIELDS, "geom_size") if scene.cube else MODEL_FIELDS
+
+
 class FieldEngine:
     def __init__(self, scene: Scene, substeps: int, fields: dict[str, Tensor]) -> None:
         self.scene, self.substeps, self.fields = scene, substeps, fields
         self.worlds, self.device = len(fields["qpos"]), fields["qpos"].device
-        self._nominal = {name: fields[name][:1].clone() for name in (*MODEL_FIELDS, "qpos")}
+        self._nominal = {name: fields[name][:1].clone() for name in (*model_fields(scene), "qpos")}
+        self._fixed_base = torch.eye(13, device=self.device)[3].expand(self.worlds, -1).split([3, 4, 3, 3], dim=1)
         self._joint_qpos, self._joint_dofs = self._columns(scene.joint_qpos), self._columns(scene.joint_dofs)
         self._feet = self._columns(scene.foot_geoms)
         self._pos, self._quat = (
@@ -44,16 +50,12 @@ class FieldEngine:
     def reset(self, rows: Rows, pose: Pose) -> None:
         qpos = self._nominal["qpos"].float().repeat(rows.count, 1)
         qvel = qpos.new_zeros(rows.count, self.scene.model.nv)
-        qpos[:, self._pos], qpos[:, self._quat], qpos[:, self._joint_qpos] = (
-            pose.base_pos,
-            pose.base_quat,
-            pose.joint_pos,
-        )
-        qvel[:, self._vel], qvel[:, self._gyro], qvel[:, self._joint_dofs] = (
-            pose.base_vel,
-            pose.base_gyro,
-            pose.joint_vel,
-        )
+        qpos[:, self._joint_qpos], qvel[:, self._joint_dofs] = pose.joint_pos, pose.joint_vel
+        if self.scene.robot.floating:
+            qpos[:, self._pos], qpos[:, self._quat] = pose.base_pos, pose.base_quat
+            qvel[:, self._vel], qvel[:, self._gyro] = pose.base_vel, pose.base_gyro
+        if (cube := self.scene.cube) and pose.cube_pos is not None and pose.cube_quat is not None:
+            qpos[:, cube.qpos : cube.qpos + 7] = torch.cat([pose.cube_pos, pose.cube_quat], dim=1)
         rows.put(self.fields["qpos"], qpos)
         rows.put(self.fields["qvel"], qvel)
         rows.put(self.fields["qacc_warmstart"], 0.0)
@@ -61,13 +63,17 @@ class FieldEngine:
     def set_parameters(self, rows: Rows, parameters: Parameters) -> None:
         # mj_setConst is left out on both engines: Warp cannot run it for some worlds only, and what it would change
         # beyond the subtree masses is the scale of the constraints' softness.
-        new = {name: self._nominal[name].repeat_interleave(rows.count, dim=0) for name in MODEL_FIELDS}
+        new = {name: self._nominal[name].repeat_interleave(rows.count, dim=0) for name in model_fields(self.scene)}
         base, strength = self.scene.base_body, parameters.motor_strength
         new["geom_friction"][..., 0] = parameters.friction[:, None]  # on both sides, whichever has priority
         new["body_mass"] *= parameters.mass_scale[:, None]
         new["body_mass"][:, base] += parameters.payload
-        new["body_subtreemass"] = new["body_mass"] @ self._descends_from
         new["body_inertia"] *= parameters.mass_scale[:, None, None]
+        if (cube := self.scene.cube) and parameters.cube_size is not None and parameters.cube_mass is not None:
+            new["geom_size"][:, cube.geom] = parameters.cube_size[:, None] / 2
+            new["body_mass"][:, cube.body] = parameters.cube_mass
+            new["body_inertia"][:, cube.body] = (parameters.cube_mass * parameters.cube_size**2 / 6)[:, None]
+        new["body_subtreemass"] = new["body_mass"] @ self._descends_from
         new["body_ipos"][:, base] += parameters.com_offset
         new["actuator_gainprm"][..., 0] *= parameters.kp_scale * strength
         new["actuator_biasprm"][..., 1] *= parameters.kp_scale * strength
@@ -82,25 +88,33 @@ class FieldEngine:
         self.fields["qvel"][:, self._vel] += velocity_change
 
     def tensors(self) -> dict[str, Tensor]:
-        return {name: self.fields[name] for name in (*STATE_FIELDS, *MODEL_FIELDS)}
+        return {name: self.fields[name] for name in (*STATE_FIELDS, *model_fields(self.scene))}
 
     def _state(self, flagged: Tensor) -> State:
         qpos, qvel = self.fields["qpos"].float(), self.fields["qvel"].float()
         sane = qpos.abs().sum(dim=1) + qvel.abs().sum(dim=1) < LARGEST_SANE_VALUE  # false for NaN too
+        pos, quat, vel, gyro = self._fixed_base
+        if self.scene.robot.floating:
+            pos, quat, vel, gyro = qpos[:, self._pos], qpos[:, self._quat], qvel[:, self._vel], qvel[:, self._gyro]
+        cube = self.scene.cube
         return State(
-            base_pos=qpos[:, self._pos],
-            base_quat=qpos[:, self._quat],
-            base_vel=qvel[:, self._vel],
-            base_gyro=qvel[:, self._gyro],
+            base_pos=pos,
+            base_quat=quat,
+            base_vel=vel,
+            base_gyro=gyro,
             joint_pos=qpos[:, self._joint_qpos],
             joint_vel=qvel[:, self._joint_dofs],
             joint_torque=self.fields["actuator_force"].float(),
             foot_pos=self.fields["geom_xpos"][:, self._feet].float(),
             diverged=flagged | ~sane,
+            cube_pos=qpos[:, cube.qpos : cube.qpos + 3] if cube else None,
+            cube_quat=qpos[:, cube.qpos + 3 : cube.qpos + 7] if cube else None,
         )
 
     def _columns(self, indices: Indices) -> slice | Tensor:
         """A slice where one will do, since that selects without copying."""
+        if not len(indices):
+            return slice(0)
         if (np.diff(indices) == 1).all():
             return slice(int(indices[0]), int(indices[-1]) + 1)
         return torch.tensor(indices, device=self.device)

@@ -9,7 +9,7 @@ import torch
 from mujoco.batch import Batch
 from torch import Tensor
 
-from robotrl.engines.fields import MODEL_FIELDS, OUTPUT_FIELDS, STATE_FIELDS, FieldEngine
+from robotrl.engines.fields import OUTPUT_FIELDS, STATE_FIELDS, FieldEngine, model_fields
 from robotrl.engines.protocol import State
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
@@ -36,7 +36,7 @@ class MujocoEngine(FieldEngine):
     def __init__(self, scene: Scene, worlds: int, substeps: int) -> None:
         self.batch = Batch(solver_model(scene), worlds, torch.get_num_threads())
         arrays = {name: self.batch.bind(name) for name in (*STATE_FIELDS, *OUTPUT_FIELDS)}
-        arrays |= {name: self.batch.expand(name) for name in MODEL_FIELDS}
+        arrays |= {name: self.batch.expand(name) for name in model_fields(scene)}
         with warnings.catch_warnings():  # the outputs are read-only, and are only read
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
             super().__init__(scene, substeps, {name: torch.from_numpy(array) for name, array in arrays.items()})

@@ -1,6 +1,6 @@
 """What an environment needs from a simulator. Tensors are float32, with one row a world."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import torch
@@ -17,6 +17,15 @@ class Pose:
     base_gyro: Tensor  # body frame
     joint_pos: Tensor
     joint_vel: Tensor
+    cube_pos: Tensor | None = field(default=None, kw_only=True)  # where the scene has a cube
+    cube_quat: Tensor | None = field(default=None, kw_only=True)
+
+    @staticmethod
+    def of_arm(joint_pos: Tensor, cube_pos: Tensor, cube_quat: Tensor) -> "Pose":
+        """At rest. A fixed base ignores its part of a pose."""
+        zeros, still = joint_pos.new_zeros(len(joint_pos), 3), torch.zeros_like(joint_pos)
+        level = torch.nn.functional.pad(zeros, (1, 0), value=1)
+        return Pose(zeros, level, zeros, zeros, joint_pos, still, cube_pos=cube_pos, cube_quat=cube_quat)
 
 
 @dataclass
@@ -41,6 +50,8 @@ class Parameters:
     motor_strength: Tensor  # scales the torque and its limit
     joint_friction_scale: Tensor
     armature_scale: Tensor
+    cube_size: Tensor | None = None  # [rows]: metres along an edge, where the scene has a cube
+    cube_mass: Tensor | None = None
 
 
 class Rows:

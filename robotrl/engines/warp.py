@@ -9,7 +9,7 @@ import torch
 import warp
 from torch import Tensor
 
-from robotrl.engines.fields import MODEL_FIELDS, OUTPUT_FIELDS, STATE_FIELDS, FieldEngine
+from robotrl.engines.fields import OUTPUT_FIELDS, STATE_FIELDS, FieldEngine, model_fields
 from robotrl.engines.protocol import State
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
@@ -38,7 +38,7 @@ class WarpEngine(FieldEngine):
         rows_per_contact = max(1, 2 * (int(model.geom_condim.max()) - 1))
         with warp.ScopedDevice(self._warp_device):
             try:
-                self.model = mujoco_warp.put_model(model, dict.fromkeys(MODEL_FIELDS, worlds))
+                self.model = mujoco_warp.put_model(model, dict.fromkeys(model_fields(scene), worlds))
             except NotImplementedError as error:
                 raise InputError(f"MuJoCo Warp cannot simulate this model: {error}") from error
             self.model.opt.warn_overflow = False  # `check` raises instead
@@ -47,7 +47,7 @@ class WarpEngine(FieldEngine):
             )
             self._targets = warp.zeros((substeps, worlds, model.nu), dtype=float)
         arrays = {name: getattr(self.data, name) for name in (*STATE_FIELDS, *OUTPUT_FIELDS, "overflow")}
-        arrays |= {name: getattr(self.model, name) for name in MODEL_FIELDS}
+        arrays |= {name: getattr(self.model, name) for name in model_fields(scene)}
         arrays["targets"] = self._targets
         super().__init__(scene, substeps, {name: warp.to_torch(array) for name, array in arrays.items()})
         self._dropped = torch.zeros(worlds, dtype=torch.bool, device=self.device)

@@ -11,15 +11,18 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from robotrl.networks.planner import Planner
 from robotrl.networks.policy import PolicyModule
 from robotrl.runtime.manifest import METADATA_KEY, Manifest
 
 OPSET = 18
 IR_VERSION = 9
 
+Exportable = PolicyModule | Planner
+
 
 class _Positional(nn.Module):
-    def __init__(self, policy: PolicyModule) -> None:
+    def __init__(self, policy: Exportable) -> None:
         super().__init__()
         self.policy = policy
 
@@ -28,7 +31,7 @@ class _Positional(nn.Module):
         return (*(commands[name] for name in self.policy.outputs), state)
 
 
-def to_onnx(policy: PolicyModule, example: Mapping[str, Tensor], manifest: Manifest) -> bytes:
+def to_onnx(policy: Exportable, example: Mapping[str, Tensor], manifest: Manifest) -> bytes:
     """`example` holds each signal, for a batch of at least two."""
     signals = [example[name].cpu().clone() for name in policy.inputs]
     inputs = (*signals, torch.zeros(len(signals[0]), policy.state_size))
@@ -45,10 +48,8 @@ def to_onnx(policy: PolicyModule, example: Mapping[str, Tensor], manifest: Manif
         )
     assert program is not None
     model = program.model_proto
-    graph = model.graph
     # The exporter notes where in the source each node came from, paths included.
-    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
-    for part in parts:
+    for part in [model, *_parts(model.graph)]:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     model.ir_version = IR_VERSION
@@ -58,6 +59,12 @@ def to_onnx(policy: PolicyModule, example: Mapping[str, Tensor], manifest: Manif
         raise RuntimeError(f"torch {torch.__version__} exported the operator sets {written}, not opset {OPSET} alone")
     onnx.checker.check_model(model, full_check=True)
     return bytes(model.SerializeToString())
+
+
+def _parts(graph: onnx.GraphProto) -> Iterator[Any]:
+    yield from (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer)
+    for branch in (attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")):
+        yield from _parts(branch)
 
 
 @contextmanager

@@ -2,23 +2,22 @@
 
 import copy
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from robotrl.engines import make_engine
-from robotrl.export.onnx_file import to_onnx
+from robotrl.export.onnx_file import Exportable, to_onnx
 from robotrl.files import write_atomically
-from robotrl.networks.policy import PolicyModule
 from robotrl.robots.description import Robot
-from robotrl.robots.scene import training_scene
-from robotrl.runtime.manifest import Limits, Manifest
+from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.policy import Policy
 from robotrl.settings import to_mapping
-from robotrl.tasks.environment import Environment
-from robotrl.tasks.randomization import Randomization
+from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.task import Task
+
+Recording = Sequence[Mapping[str, torch.Tensor]]  # for each step, the signals of at least two robots
 
 REPLAY_STEPS = 200
 REPLAY_WORLDS = 8
@@ -30,34 +29,28 @@ class ExportError(RuntimeError):
 
 
 def describe_policy(robot: Robot, task: Task, versions: dict[str, str], seed: int) -> Manifest:
-    def listed(values: np.ndarray) -> tuple[float, ...]:
-        return tuple(values.tolist())
-
     return Manifest(
         robot=robot.name,
         task=task.name,
         control_hz=task.control_hz,
-        joints=robot.joints,
-        kp=listed(robot.kp),
-        kd=listed(robot.kd),
-        default_joint_pos=listed(robot.default_joint_pos),
-        limits=Limits(*map(listed, (robot.joint_pos_min, robot.joint_pos_max, robot.max_speed, robot.max_torque))),
-        command_ranges={"velocity_command": task.command_ranges()},
+        command_ranges=task.trained_ranges(robot),
         task_settings=to_mapping(task),
         versions=versions,
         seed=seed,
+        **robot.manifest_entries(),
     )
 
 
-def export_policy(policy: PolicyModule, robot: Robot, task: Task, manifest: Manifest, path: Path) -> float:
+def export_policy(
+    policy: Exportable, robot: Robot, task: Task, manifest: Manifest, path: Path, recording: Recording | None = None
+) -> float:
     """Write the policy file if it passes the replay, and return the largest difference in a command."""
-    engine = make_engine("mujoco", training_scene(robot, task.timestep), REPLAY_WORLDS, task.control_hz)
-    environment = Environment(task, engine, Randomization(payload=(0, 0)), seed=0)
-    content = to_onnx(policy, environment.reset().signals, manifest)
+    source = recording or task.simulate(robot, REPLAY_WORLDS, seed=0, randomization=task.randomization.harmless())
+    content = to_onnx(policy, source[0] if isinstance(source, Sequence) else source.reset().signals, manifest)
     with tempfile.TemporaryDirectory() as folder:
         candidate = Path(folder, path.name)
         write_atomically(candidate, content)
-        difference = replay(copy.deepcopy(policy).cpu(), Policy(candidate), environment)
+        difference = replay(copy.deepcopy(policy).cpu(), Policy(candidate), source)
     if not difference <= TOLERANCE:
         raise ExportError(f"the exported policy differs from the trained one by {difference:.3g}; it was not written")
     write_atomically(path, content)
@@ -65,18 +58,25 @@ def export_policy(policy: PolicyModule, robot: Robot, task: Task, manifest: Mani
 
 
 @torch.no_grad()
-def replay(trained: PolicyModule, exported: Policy, environment: Environment) -> float:
-    """Torch drives the robots. The file sees only the raw signals, and keeps its own state."""
-    worlds = environment.engine.worlds
-    step, state = environment.reset(), torch.zeros(worlds, trained.state_size)
-    exported.reset(worlds)
+def replay(trained: Exportable, exported: Policy, source: Episodes | Recording) -> float:
+    """Torch drives the robots, and the file sees only the raw signals. Its state is held to torch's at every step,
+    and then replaced by it: with no robot answering the file's own commands, rounding could grow without end.
+    """
+    signals = source[0] if isinstance(source, Sequence) else source.reset().signals
+    state = torch.zeros(len(signals[trained.inputs[0]]), trained.state_size)
     differences = []
     for count in range(REPLAY_STEPS):
-        commands, state = trained(step.signals, state)
-        replayed = exported.step({name: value.numpy() for name, value in step.signals.items()})
+        exported.state = state.numpy()
+        replayed = exported.step({name: value.numpy() for name, value in signals.items()})
+        commands, state = trained(signals, state)
         differences += [np.abs(replayed[name] - value.numpy()).max() for name, value in commands.items()]
-        if count == REPLAY_STEPS // 2:
-            environment.ended[::2] = True
-        step = environment.step(commands)
-        state[step.fresh], exported.state[step.fresh.numpy()] = 0, 0
+        differences += [np.abs(exported.state - state.numpy()).max()]
+        restarting = (torch.arange(len(state)) % 2 == 0) & (count == REPLAY_STEPS // 2)
+        if isinstance(source, Sequence):
+            signals = source[(count + 1) % len(source)]
+        else:
+            source.ended |= restarting
+            step = source.step(commands)
+            signals, restarting = step.signals, step.fresh
+        state[restarting] = 0
     return float(np.max(differences))

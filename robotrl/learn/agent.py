@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from robotrl.errors import InputError
-from robotrl.networks.act import JointTargets
+from robotrl.networks.act import Actuator, JointTargets
+from robotrl.networks.actor import Actor
 from robotrl.networks.gaussian import Gaussian
 from robotrl.networks.mlp import Mlp, Reflection
 from robotrl.networks.normalizer import Normalizer
@@ -15,6 +16,8 @@ from robotrl.networks.policy import PolicyModule
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import SCALAR, Mirror
 from robotrl.runtime.signals import USER_INPUTS
+
+PERCEIVED = frozenset({"object_pos"})  # comes from the user's perception, not from the robot
 
 
 class Agent(nn.Module):
@@ -33,12 +36,15 @@ class Agent(nn.Module):
         deviation: float,
         symmetric: bool,
         device: torch.device,
+        actuator: Actuator | None = None,
+        actor: Actor | None = None,
     ) -> None:
+        """Without an `actor`, it gets a new Gaussian one of the sizes `hidden`."""
         super().__init__()
-        if lacking := sorted(observer.signals - USER_INPUTS - set(robot.signals)):
+        if lacking := sorted(observer.signals - USER_INPUTS - PERCEIVED - set(robot.signals)):
             raise InputError(f"the policy would need the signal {lacking[0]!r}, which {robot.name} does not have")
-        actuator = JointTargets(robot)
-        self.actor = Gaussian(observer.mirror, hidden, actuator.mirror, observer.estimate, deviation)
+        actuator = actuator or JointTargets(robot)
+        self.actor = actor or Gaussian(observer.mirror, hidden, actuator.mirror, observer.estimate, deviation)
         self.actor_normalizer = Normalizer(len(observer.mirror), observer.mirror if symmetric else None)
         self.critic = Mlp(privileged, critic_hidden, SCALAR, output_gain=0.1)
         self.critic_normalizer = Normalizer(len(privileged), privileged if symmetric else None)
@@ -56,8 +62,17 @@ class Agent(nn.Module):
             parameter.data, parameter.grad = values.view_as(parameter), slope.view_as(parameter)
         self.symmetrize(self.weights)
         if symmetric:  # averaging two independent weights has halved their variance
-            for layer in (*self.actor.mlp.layers, *self.critic.layers):
+            for layer in (part for part in self.modules() if isinstance(part, nn.Linear)):
                 layer.weight.data *= 2**0.5
+
+    def halves(self) -> list[Tensor]:
+        """The actor's and the critic's part of `weights`, each with its gradient."""
+        critic = sum(parameter.numel() for parameter in self.critic.parameters())
+        sizes = [len(self.weights) - critic, critic]
+        halves = list(self.weights.split(sizes))
+        for half, slope in zip(halves, self.gradient.split(sizes), strict=True):
+            half.grad = slope
+        return halves
 
     def symmetrize(self, vector: Tensor) -> None:
         """Average `weights` or `gradient` with its mirror image, in place.

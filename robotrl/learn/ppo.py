@@ -12,15 +12,17 @@ from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Posi
 
 
 @dataclass(frozen=True)
-class PpoSettings(Checked):
-    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (160, 96, 64)
-    """The actor's layer sizes."""
+class UpdateSettings(Checked):
     critic_hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (128, 64)
     rollout_steps: Annotated[int, Bounds(2, 10_000)] = 12
-    """Control steps in each world between updates."""
+    """Actions, or chunks of them, in each world between updates."""
     epochs: Count = 2
     minibatches: Count = 6
     learning_rate: Annotated[Positive, Bounds(high=1)] = 4e-3
+    critic_learning_rate: Annotated[Positive, Bounds(high=1)] | None = None
+    """By default the actor's, and their gradients are clipped together."""
+    critic_warmup: Annotated[int, Bounds(0)] = 0
+    """Updates at the start in which only the critic learns."""
     final_learning_rate_share: Fraction = 0.02
     """The rate falls linearly to this share of itself over the run."""
     discount: Annotated[float, Bounds(0, 0.9999)] = 0.95
@@ -30,13 +32,21 @@ class PpoSettings(Checked):
     entropy_weight: NonNegative = 0.015
     estimate_weight: NonNegative = 100.0
     """Of the squared error in what the policy estimates, such as its speed."""
-    deviation: Annotated[float, Bounds(1e-3, 100)] = 0.25
-    """Of the actions, at the start."""
     max_gradient_norm: Positive = 1.0
-    symmetry: bool = True
-    """Hold the networks to left-right symmetry, if the robot has it."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the hidden layers while training; auto takes bfloat16 where the processor has instructions for it."""
+
+
+@dataclass(frozen=True)
+class PpoSettings(UpdateSettings):
+    """With those of a new Gaussian actor."""
+
+    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (160, 96, 64)
+    """The actor's layer sizes."""
+    deviation: Annotated[float, Bounds(1e-3, 100)] = 0.25
+    """Of the actions, at the start."""
+    symmetry: bool = True
+    """Hold the networks to left-right symmetry, if the robot has it."""
 
 
 def number_type(precision: str, device: torch.device) -> torch.dtype:
@@ -62,59 +72,79 @@ class Batch(NamedTuple):
 
 class Ppo:
     def __init__(
-        self, agent: Agent, settings: PpoSettings, number_type: torch.dtype, generator: torch.Generator
+        self, agent: Agent, settings: UpdateSettings, number_type: torch.dtype, generator: torch.Generator
     ) -> None:
         self.agent, self.settings, self.number_type, self.generator = agent, settings, number_type, generator
-        self.optimizer = torch.optim.Adam([agent.weights], betas=(0.9, 0.99), fused=True)
+        apart = settings.critic_learning_rate is not None
+        self._parts = agent.halves() if apart else [agent.weights]
+        self._rates = [settings.learning_rate, settings.critic_learning_rate or 0]
+        self.optimizer = torch.optim.Adam([{"params": [part]} for part in self._parts], betas=(0.9, 0.99), fused=True)
+        self.keeps_actor_statistics = False  # as an actor that has already learned needs
 
-    def update(self, rollout: Rollout, progress: float) -> dict[str, Tensor]:
+    def update(self, rollout: Rollout, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
         """`progress` runs from 0 to 1 over the training. Returns the last minibatch's figures."""
         agent, settings = self.agent, self.settings
         share = 1 - (1 - settings.final_learning_rate_share) * progress
-        self.optimizer.param_groups[0]["lr"] = settings.learning_rate * share
+        for group, rate in zip(self.optimizer.param_groups, self._rates, strict=False):
+            group["lr"] = rate * share
         batch = self.prepare(rollout)
         for _ in range(settings.epochs):
             order = torch.randperm(len(batch.valid), generator=self.generator, device=batch.valid.device)
             for rows in order.chunk(settings.minibatches):
-                loss, figures = self.loss(Batch(*(column.index_select(0, rows) for column in batch)))
+                minibatch = Batch(*(column.index_select(0, rows) for column in batch))
+                loss, figures = self.critic_loss(minibatch) if critic_only else self.loss(minibatch)
                 agent.gradient.zero_()
                 loss.backward()
                 agent.symmetrize(agent.gradient)
-                agent.gradient *= (settings.max_gradient_norm / (agent.gradient.norm() + 1e-6)).clamp(max=1)
+                for gradient in (part.grad for part in self._parts if part.grad is not None):
+                    gradient *= (settings.max_gradient_norm / (gradient.norm() + 1e-6)).clamp(max=1)
                 agent.gradient.nan_to_num_(0, 0, 0)
                 self.optimizer.step()
         agent.symmetrize(agent.weights)  # only rounding has broken it
         # Only now, so that each sample was scored with the statistics that it was drawn with.
         self.update_normalizers(rollout)
-        return figures | {"ppo/deviation": agent.actor.log_deviation.detach().exp().mean()}
+        with torch.no_grad():
+            deviation = agent.actor.deviation(minibatch.features)
+        return {"ppo/kl": torch.zeros_like(deviation)} | figures | {"ppo/deviation": deviation}
 
     def update_normalizers(self, rollout: Rollout) -> None:
-        self.agent.actor_normalizer.update(rollout.features.flatten(0, 1), rollout.valid.flatten())
+        if not self.keeps_actor_statistics:
+            self.agent.actor_normalizer.update(rollout.features.flatten(0, 1), rollout.valid.flatten())
         self.agent.critic_normalizer.update(rollout.privileged[:-1].flatten(0, 1), rollout.valid.flatten())
 
     @torch.no_grad()
     def prepare(self, rollout: Rollout) -> Batch:
-        agent, discount = self.agent, self.settings.discount
-        features = agent.actor_normalizer(rollout.features).to(self.number_type)
-        privileged = agent.critic_normalizer(rollout.privileged).to(self.number_type)
-        value = agent.critic(privileged)[..., 0]
+        features = self.agent.actor_normalizer(rollout.features).to(self.number_type)
+        privileged = self.agent.critic_normalizer(rollout.privileged).to(self.number_type)
+        columns = (features, privileged[:-1], rollout.estimated, rollout.action, rollout.log_likelihood)
+        return Batch(*(column.flatten(0, 1) for column in (*columns, *self.judge(rollout, privileged), rollout.valid)))
+
+    def judge(self, rollout: Rollout, privileged: Tensor) -> tuple[Tensor, Tensor]:
+        """Each sample's scaled advantage, and the critic's target."""
+        value, discount = self.agent.critic(privileged)[..., 0], self.settings.discount
         reward = rollout.reward * (1 - discount)  # so a value is a mean reward, whatever the discount
         advantage = advantages(reward, value, rollout.failed, rollout.valid, discount, self.settings.trace)
-        scaled = (advantage - advantage.mean()) / (advantage.std() + 1e-8) * rollout.valid
-        columns = (features, privileged[:-1], rollout.estimated, rollout.action, rollout.log_likelihood)
-        return Batch(*(column.flatten(0, 1) for column in (*columns, scaled, advantage + value[:-1], rollout.valid)))
+        return (advantage - advantage.mean()) / (advantage.std() + 1e-8) * rollout.valid, advantage + value[:-1]
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        agent, settings = self.agent, self.settings
-        scored = agent.actor.score(batch.features, batch.action)
+        (actor_loss, figures), (critic_loss, more) = self.actor_loss(batch), self.critic_loss(batch)
+        return actor_loss + critic_loss, figures | more
+
+    def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        actor, settings = self.agent.actor, self.settings
+        scored = actor.score(batch.features, batch.action)
         log_ratio = (scored.log_likelihood - batch.log_likelihood).clamp(max=20)
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-        policy_loss = -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
-        value_loss = ((agent.critic(batch.privileged)[:, 0] - batch.value_target).square() * batch.valid).mean()
-        estimate_loss = ((scored.estimate - batch.estimated).square() * batch.valid[:, None]).mean()
-        loss = policy_loss + value_loss + settings.estimate_weight * estimate_loss
+        loss = -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
+        figures = {"ppo/kl": (ratio.detach() - 1 - log_ratio.detach()).mean()}
+        if scored.estimate.shape[1]:
+            estimate_loss = ((scored.estimate - batch.estimated).square() * batch.valid[:, None]).mean()
+            loss, figures["ppo/estimate_loss"] = loss + settings.estimate_weight * estimate_loss, estimate_loss.detach()
         if settings.entropy_weight:
-            loss = loss - settings.entropy_weight * agent.actor.entropy()
-        kl = (ratio.detach() - 1 - log_ratio.detach()).mean()
-        return loss, {"ppo/kl": kl, "ppo/value_loss": value_loss.detach(), "ppo/estimate_loss": estimate_loss.detach()}
+            loss = loss - settings.entropy_weight * actor.entropy(batch.features)
+        return loss, figures
+
+    def critic_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        loss = ((self.agent.critic(batch.privileged)[:, 0] - batch.value_target).square() * batch.valid).mean()
+        return loss, {"ppo/value_loss": loss.detach()}

@@ -12,11 +12,19 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from robotrl.learn.metrics import Row
 
 SECONDS_BETWEEN_LINES = 5.0
+HEADLINES = {
+    "reward": "reward {:.2f}",
+    "success_rate": "success {:.0%}",
+    "return": "return {:.0f}",
+    "loss/training": "loss {:.4f}",
+    "loss/validation": "validation {:.4f}",
+}
 
 
 def describe(row: Row, total_steps: int) -> str:
     minutes, seconds = divmod(round(max(total_steps - row["steps"], 0) / row["steps_per_second"]), 60)
-    return f"reward {row['reward']:.2f}  {row['steps_per_second']:,.0f} steps/s  {minutes}:{seconds:02} left"
+    scores = "  ".join(shown.format(row[name]) for name, shown in HEADLINES.items() if name in row)
+    return f"{scores}  {row['steps_per_second']:,.0f} steps/s  {minutes}:{seconds:02} left"
 
 
 @contextmanager

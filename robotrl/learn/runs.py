@@ -19,13 +19,13 @@ import yaml
 from robotrl import __version__
 from robotrl.errors import InputError
 from robotrl.files import read_bytes, write_atomically
-from robotrl.robots.description import Robot
+from robotrl.robots.description import GYM, Robot, load_robot
 
 FORMAT = 1
 MAX_CHECKPOINT_BYTES = 4 * 1024**3
 
 
-def versions(engine: str) -> dict[str, str]:
+def versions(engine: str | None) -> dict[str, str]:
     packages = ["torch", "mujoco", "numpy", "onnx", "onnxruntime", *(["mujoco-warp"] if engine == "warp" else [])]
     found = {name: metadata.version(name) for name in packages}
     return {"robotrl": __version__, "python": platform.python_version()} | found
@@ -33,7 +33,7 @@ def versions(engine: str) -> dict[str, str]:
 
 def default_folder(robot: str, task: str, resume: bool) -> Path:
     """The next unused one of runs/go2-walk, runs/go2-walk-2 and so on; or, to resume, the last used."""
-    stem = f"{Path(robot).resolve().name}-{task}"
+    stem = f"{Path(robot).resolve().name}-{task.replace('/', '-')}"
     numbered = (path.name.removeprefix(f"{stem}-") for path in Path("runs").glob("*-*"))
     taken = [int(number) for number in numbered if number.isdecimal()] + [int(Path("runs", stem).exists())]
     number = max(taken) + (not resume)
@@ -64,6 +64,9 @@ class RunFolder:
                 f"{self.path} is in run format {version}, and this robotrl reads {FORMAT}: upgrade robotrl"
             )
         return dict(summary)
+
+    def load_robot(self) -> Robot:
+        return load_robot(GYM if self.read_summary().get("robot") == GYM else self.robot)
 
     def require_unused(self) -> None:
         if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):

@@ -11,18 +11,19 @@ from typing import Any
 import psutil
 import torch
 from torch import Tensor
+from typing_extensions import Self
 
-from robotrl.engines import choose, make_engine
+from robotrl.engines import choose
 from robotrl.errors import InputError
 from robotrl.learn.agent import Agent
 from robotrl.learn.metrics import Row
-from robotrl.learn.ppo import Ppo, PpoSettings, number_type
-from robotrl.learn.rollout import Collector
+from robotrl.learn.ppo import Ppo, PpoSettings, UpdateSettings, number_type
+from robotrl.learn.rollout import Collector, Rollout
+from robotrl.networks.observe import Observer
 from robotrl.robots.description import Robot
-from robotrl.robots.scene import training_scene
-from robotrl.settings import Checked, Count, Seed
-from robotrl.tasks.environment import Environment
-from robotrl.tasks.randomization import Randomization
+from robotrl.robots.symmetry import Mirror
+from robotrl.settings import Checked, Count, Seed, from_mapping
+from robotrl.tasks.randomization import Randomization, Variation
 from robotrl.tasks.task import Task
 
 ENGINE_BYTES_PER_WORLD = {"mujoco": 16_000, "warp": 64_000}
@@ -46,61 +47,70 @@ class Recipe(Checked):
     """cpu, cuda or cuda:N; by default a GPU if the engine can use one."""
     max_contacts: Count | None = None
     """Room for contacts in each world, on MuJoCo Warp."""
-    ppo: PpoSettings = PpoSettings()
-    randomize: Randomization = Randomization()
+    ppo: UpdateSettings = PpoSettings()
+    randomize: Variation = Randomization()
+
+    @classmethod
+    def of(cls, task: Task, command: str = "train", **values: Any) -> Self:
+        """With the defaults that suit `task`, under `values`."""
+        plain = cls(**{"task": task, "randomize": task.randomization} | values)
+        suited = {name: value for name, value in task.recipes.get(command, {}).items() if name not in values}
+        return from_mapping(cls, suited, f"the defaults of {task.name}", plain)
 
 
 class Trainer:
+    """PPO from scratch. Other ways to learn from rollouts change the agent, the update or the collecting."""
+
     def __init__(self, robot: Robot, recipe: Recipe) -> None:
         task, settings = recipe.task, recipe.ppo
-        self.robot, self.recipe = robot, recipe
+        task.require_fit(robot)
+        self.robot, self.recipe, self.task, self.total_steps = robot, recipe, task, recipe.steps
         self.sim, self.device = choose(recipe.sim, recipe.device)
-        _keep_freed_memory()
+        keep_freed_memory()
         observer = task.observe(robot)
-        _require_memory(
-            recipe, self.sim, self.device, len(observer.mirror) + sum(settings.hidden + settings.critic_hidden) // 4
+        units = sum(getattr(settings, "hidden", ()) + settings.critic_hidden)
+        _require_memory(recipe, self.sim, self.device, len(observer.mirror) + units // 4)
+        self.environment = task.simulate(
+            robot, recipe.envs, recipe.seed, recipe.randomize, self.sim, self.device, recipe.max_contacts
         )
-        scene = training_scene(robot, task.timestep)
-        engine = make_engine(self.sim, scene, recipe.envs, task.control_hz, self.device, recipe.max_contacts)
-        self.environment = Environment(task, engine, recipe.randomize, recipe.seed)
         first = self.environment.reset()
-        self.symmetric = settings.symmetry and self.environment.world.symmetry.symmetric
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(recipe.seed)
-            privileged = self.environment.privileged_mirror()
-            self.agent = Agent(
-                robot,
-                observer,
-                privileged,
-                settings.hidden,
-                settings.critic_hidden,
-                settings.deviation,
-                self.symmetric,
-                self.device,
-            )
+        self.environment.stagger()
+        self.symmetric = getattr(settings, "symmetry", False) and self.environment.symmetric
+        with seeded(recipe.seed):
+            self.agent = self._make_agent(observer, self.environment.privileged_mirror())
         # Another stream than the environment's, or exploration would repeat its draws.
         self.generator = torch.Generator(self.device).manual_seed(recipe.seed ^ 0x9E3779B9)
         self.number_type = number_type(settings.precision, self.device)
         self.collector = Collector(
-            self.environment, first, self.agent, settings.rollout_steps, self.number_type, self.generator
+            self.environment, first, self.agent, self._rollout_steps(), self.number_type, self.generator
         )
-        self.ppo = Ppo(self.agent, settings, self.number_type, self.generator)
+        self.ppo = self._make_update()
         self.steps, self.seconds = 0, 0.0
 
     @property
     def finished(self) -> bool:
         return self.steps >= self.recipe.steps
 
+    def describe(self) -> str:
+        precision = str(self.number_type).removeprefix("torch.")
+        text = f"{self.recipe.envs} worlds in {self.sim}, learning on {self.device} in {precision}"
+        lopsided = self.robot.kind == "legged" and getattr(self.recipe.ppo, "symmetry", False) and not self.symmetric
+        return text + "; the robot is not symmetric" * lopsided
+
+    def deployed(self) -> torch.nn.Module:
+        return self.agent.policy
+
     def iterate(self) -> Row:
-        began = time.perf_counter()
-        if self.steps == 0 and not self.agent.actor_normalizer.count:
+        began, progress = time.perf_counter(), self.steps / self.recipe.steps
+        self.environment.set_progress(progress)
+        if self.steps == 0 and not self.agent.critic_normalizer.count:
             self._calibrate()
-        with one_torch_thread():
-            rollout, figures = self.collector.collect()
-        figures |= self.ppo.update(rollout, self.steps / self.recipe.steps)
-        self.environment.engine.check()
+        rollout, figures = self._collect()
+        steps = rollout.reward.numel() * self.agent.actor.chunk
+        figures |= self.ppo.update(rollout, progress, self.steps < self.recipe.ppo.critic_warmup * steps)
+        self.environment.check()
         row = dict(zip(figures, torch.stack(list(figures.values())).tolist(), strict=True))
-        self.steps += rollout.reward.numel()
+        self.steps += steps
         self.seconds += time.perf_counter() - began
         return {"steps": self.steps, "seconds": self.seconds, "steps_per_second": self.steps / self.seconds} | row
 
@@ -124,18 +134,34 @@ class Trainer:
         with torch.inference_mode():
             for name, tensor in self._live().items():
                 tensor.copy_(checkpoint["live"][name])
+        self.environment.resumed()
 
     def start_from(self, checkpoint: dict[str, Any]) -> None:
         """Take another training's networks and statistics."""
-        ours, theirs = self.agent.state_dict(), checkpoint["agent"]
+        ours, theirs = self.agent.state_dict(), checkpoint.get("agent", {})
         if {name: value.shape for name, value in ours.items()} != {name: value.shape for name, value in theirs.items()}:
             raise InputError("that run's networks have other sizes: keep its robot, layer sizes and --task.history")
         self.agent.load_state_dict(theirs)
 
+    def _make_agent(self, observer: Observer, privileged: Mirror) -> Agent:
+        settings = self.recipe.ppo
+        assert isinstance(settings, PpoSettings)
+        sizes = settings.hidden, settings.critic_hidden, settings.deviation
+        return Agent(self.robot, observer, privileged, *sizes, self.symmetric, self.device, self.task.act(self.robot))
+
+    def _make_update(self) -> Ppo:
+        return Ppo(self.agent, self.recipe.ppo, self.number_type, self.generator)
+
+    def _rollout_steps(self) -> int:
+        return self.recipe.ppo.rollout_steps
+
+    def _collect(self) -> tuple[Rollout, dict[str, Tensor]]:
+        with one_torch_thread():
+            return self.collector.collect()
+
     def _calibrate(self) -> None:
         """One rollout that is not learned from, so that the networks start on inputs and values of the right size."""
-        with one_torch_thread():
-            rollout, _ = self.collector.collect()
+        rollout, _ = self._collect()
         self.ppo.update_normalizers(rollout)
         self.agent.critic.layers[-1].bias.data.copy_(rollout.reward.mean())
 
@@ -155,7 +181,15 @@ def one_torch_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _keep_freed_memory() -> None:
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For new networks' weights, without touching the caller's random numbers."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, so that each update would fault all its pages in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)

@@ -1,13 +1,35 @@
 """From the network's output to the robot's commands."""
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from robotrl.networks.observe import Part, Signals
 from robotrl.robots.description import Robot
-from robotrl.robots.symmetry import find_symmetry
+from robotrl.robots.symmetry import SCALAR, Mirror, find_symmetry
+from robotrl.runtime.signals import Array
 
 
-class JointTargets(nn.Module):
+class Actuator(Part):
+    """`mirror` gives the number of actions, and what a mirror does to them."""
+
+    outputs: tuple[str, ...]
+    mirror: Mirror
+
+    @property
+    def memory_size(self) -> int:
+        return len(self.mirror)
+
+    def forward(self, action: Tensor, offset: Tensor | float) -> tuple[dict[str, Tensor], Tensor]:
+        """The commands, and what terms will next see as `last_action`. A term may provide `joint_offset`."""
+        raise NotImplementedError
+
+    def action_for(self, commands: Signals, offset: Tensor | float) -> Tensor:
+        """The action that comes nearest to giving `commands`, for learning from demonstrations."""
+        raise NotImplementedError
+
+
+class JointTargets(Actuator):
     """Position targets round the default pose and an `offset`, kept within the joints' ranges."""
 
     outputs = ("joint_pos_target",)
@@ -19,13 +41,10 @@ class JointTargets(nn.Module):
     def __init__(self, robot: Robot) -> None:
         super().__init__()
         self.mirror = find_symmetry(robot).joints
-        for name, values in (
-            ("default_pos", robot.default_joint_pos),
-            ("scale", robot.action_scale),
-            ("lowest", robot.joint_pos_min),
-            ("highest", robot.joint_pos_max),
-        ):
-            self.register_buffer(name, torch.tensor(values).float(), persistent=False)
+        self.constant("default_pos", robot.default_joint_pos)
+        self.constant("scale", robot.action_scale)
+        self.constant("lowest", robot.joint_pos_min)
+        self.constant("highest", robot.joint_pos_max)
 
     def forward(self, action: Tensor, offset: Tensor | float) -> tuple[dict[str, Tensor], Tensor]:
         """The commands, and the whole action that they amount to, with the offset and the clipping."""
@@ -33,3 +52,35 @@ class JointTargets(nn.Module):
             torch.maximum(self.default_pos + offset + self.scale * action, self.lowest), self.highest
         )
         return {"joint_pos_target": target}, (target - self.default_pos) / self.scale
+
+    def action_for(self, commands: Signals, offset: Tensor | float) -> Tensor:
+        return (commands["joint_pos_target"] - self.default_pos - offset) / self.scale
+
+
+class BoxAction(Actuator):
+    """A Gymnasium action. -1 and 1 are its bounds where it has both; otherwise it is taken as it is."""
+
+    outputs = ("action",)
+    middle: Tensor
+    reach: Tensor
+    lowest: Tensor
+    highest: Tensor
+
+    def __init__(self, low: Array, high: Array) -> None:
+        super().__init__()
+        low, high = (np.clip(np.asarray(bound, float), -1e30, 1e30) for bound in (low, high))
+        bounded = (high - low < 1e29) & (high > low)
+        self.mirror = SCALAR * len(low)
+        self.constant("middle", np.where(bounded, (low + high) / 2, 0))
+        self.constant("reach", np.where(bounded, (high - low) / 2, 1))
+        self.constant("lowest", low)
+        self.constant("highest", high)
+
+    def forward(self, action: Tensor, offset: Tensor | float) -> tuple[dict[str, Tensor], Tensor]:
+        commands = {
+            "action": torch.minimum(torch.maximum(self.middle + self.reach * action, self.lowest), self.highest)
+        }
+        return commands, self.action_for(commands, offset)
+
+    def action_for(self, commands: Signals, offset: Tensor | float) -> Tensor:
+        return (commands["action"] - self.middle) / self.reach

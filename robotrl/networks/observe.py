@@ -13,7 +13,14 @@ from robotrl.robots.symmetry import ROTATION, VECTOR, Mirror, find_symmetry
 Signals = Mapping[str, Tensor]
 
 
-class Term(nn.Module):
+class Part(nn.Module):
+    """A piece of the policy that learns nothing."""
+
+    def constant(self, name: str, values: object) -> None:
+        self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
+
+
+class Term(Part):
     """Some features. `mirror` gives their number and what a mirror does to them.
 
     Besides the robot's signals, a term may read `last_action`, `last_estimate` and what earlier terms provide.
@@ -29,9 +36,6 @@ class Term(nn.Module):
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         return memory
-
-    def constant(self, name: str, values: object) -> None:
-        self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
 
 
 class Reading(Term):

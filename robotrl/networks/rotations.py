@@ -47,5 +47,11 @@ def from_rotation_vector(vector: Tensor) -> Tensor:
     return torch.cat([half_angle.cos(), vector * torch.sinc(half_angle / torch.pi) / 2], dim=-1)
 
 
+def heading_features(quat: Tensor, direction: Tensor) -> Tensor:
+    """How an upright cube is turned from a horizontal direction, the same for each of its four sides."""
+    angle = 4 * (2 * torch.atan2(quat[:, 3], quat[:, 0]) - torch.atan2(direction[:, 1], direction[:, 0]))
+    return torch.stack([angle.sin(), angle.cos()], dim=1)
+
+
 def _outer(a: Tensor, b: Tensor) -> Tensor:
     return (a[:, :, None] * b[:, None, :]).flatten(1)

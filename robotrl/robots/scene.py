@@ -16,6 +16,19 @@ FLOOR = "robotrl_floor"
 FLOOR_COLOURS = ((0.42, 0.5, 0.6), (0.34, 0.42, 0.52))
 SKY_COLOUR = (0.86, 0.9, 0.95)
 TILE_METRES = 0.5
+CUBE = "robotrl_cube"
+CUBE_SIZE, CUBE_MASS = 0.026, 0.03  # where they are not randomised
+LARGEST_CUBE = 0.05  # metres along an edge
+
+
+@dataclass(frozen=True)
+class Cube:
+    """Where a scene's model keeps its cube."""
+
+    body: int
+    geom: int
+    qpos: int
+    dof: int
 
 
 @dataclass(frozen=True)
@@ -25,16 +38,17 @@ class Scene:
     robot: Robot
     model: mujoco.MjModel
     base_body: int
-    base_qpos: int
+    base_qpos: int  # meaningless for a fixed base, as is `base_dof`
     base_dof: int
     joint_qpos: Indices
     joint_dofs: Indices
     foot_geoms: Indices
     lean: bool  # built for speed, so an engine may choose its own solver
+    cube: Cube | None = None
 
 
-def training_scene(robot: Robot, timestep: float) -> Scene:
-    """The fastest model of the robot: only its feet collide, and it has no other shapes."""
+def training_scene(robot: Robot, timestep: float, cube: bool = False) -> Scene:
+    """The fastest model of the robot: it has no shapes but its feet, or, without feet, those that can collide."""
     spec = read_spec(robot.xml)
     compiled = compile_spec(spec, robot.xml)
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
@@ -44,20 +58,20 @@ def training_scene(robot: Robot, timestep: float) -> Scene:
         body.mass, body.inertia, body.ipos, body.iquat = known.mass[0], known.inertia, known.ipos, known.iquat
         body.explicitinertial = True
     for geom in list(spec.geoms):
-        if geom.name not in robot.feet:
+        if not (geom.name in robot.feet if robot.feet else geom.contype or geom.conaffinity):
             spec.delete(geom)
     spec.option.timestep = timestep
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    return _finish(robot, spec, robot.xml, lean=True)
+    return _finish(robot, spec, robot.xml, lean=bool(robot.feet), cube=cube)
 
 
-def full_scene(robot: Robot, model: Path | None = None, scenery: bool = False) -> Scene:
+def full_scene(robot: Robot, model: Path | None = None, scenery: bool = False, cube: bool = False) -> Scene:
     """The robot with all its shapes, or someone else's MJCF of it, with that file's own time step and solver."""
     path = model or robot.xml
     spec = read_spec(path)
     if scenery:
         _add_scenery(spec)
-    return _finish(robot, spec, path, lean=False)
+    return _finish(robot, spec, path, lean=False, cube=cube)
 
 
 def _add_scenery(spec: mujoco.MjSpec) -> None:
@@ -98,18 +112,23 @@ def _floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
     return own[0] if own else spec.worldbody.add_geom(name=FLOOR, type=plane, size=[0, 0, 1], contype=1, conaffinity=1)
 
 
-def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool) -> Scene:
+def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: bool) -> Scene:
     original = compile_spec(spec, path)
     names = {joint.name for joint in spec.joints}
     if missing := [name for name in robot.joints if name not in names]:
         raise InputError(f"{path} is not a model of {robot.name}: it has no joint {missing[0]!r}")
     base = original.body_rootid[original.joint(robot.joints[0]).bodyid[0]]
     base_joint = original.body_jntadr[base]
-    if base_joint < 0 or original.jnt_type[base_joint] != mujoco.mjtJoint.mjJNT_FREE:
+    floating = base_joint >= 0 and original.jnt_type[base_joint] == mujoco.mjtJoint.mjJNT_FREE
+    if robot.floating and not floating:
         raise InputError(f"{path}: the robot is fixed to the world; give its base a <freejoint/>")
+    if floating and not robot.floating:
+        raise InputError(f"{path}: an arm must be fixed to the world; remove its base's free joint")
 
     _replace_motors(robot, spec, original)
     _floor(spec)
+    if cube:
+        _add_cube(robot, spec)
     model = compile_spec(spec, path)
     model.vis.global_.bvactive = 0  # bookkeeping for a viewer that slows every step
     joint_qpos = np.array([model.joint(name).qposadr[0] for name in robot.joints], np.intp)
@@ -123,7 +142,26 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool) -> Scene:
         joint_dofs=np.array([model.joint(name).dofadr[0] for name in robot.joints], np.intp),
         foot_geoms=_find_feet(robot, model, int(base), joint_qpos),
         lean=lean,
+        cube=_find_cube(model) if cube else None,
     )
+
+
+def _add_cube(robot: Robot, spec: mujoco.MjSpec) -> None:
+    x, y, _ = np.mean(robot.workspace, axis=1)
+    body = spec.worldbody.add_body(name=CUBE, pos=[x, y, CUBE_SIZE / 2], explicitinertial=True, mass=CUBE_MASS)
+    body.ipos, body.inertia = [0, 0, 0], [CUBE_MASS * CUBE_SIZE**2 / 6] * 3
+    body.add_freejoint(name=CUBE)
+    # Compiled at its largest, so that the bounds which rule contacts out hold for any size that it is given later.
+    geom = body.add_geom(name=CUBE, type=mujoco.mjtGeom.mjGEOM_BOX, size=[LARGEST_CUBE / 2] * 3, group=0)
+    geom.contype, geom.conaffinity, geom.condim, geom.rgba = 1, 1, 3, [0.85, 0.2, 0.15, 1]
+    # A gripper squeezes with many times the cube's weight, and would sink into contacts of the usual softness.
+    geom.priority, geom.solimp[:2], geom.friction[0] = 1, (0.99, 0.99), 0.7
+
+
+def _find_cube(model: mujoco.MjModel) -> Cube:
+    model.geom(CUBE).size[:] = CUBE_SIZE / 2
+    joint = model.joint(CUBE)
+    return Cube(model.body(CUBE).id, model.geom(CUBE).id, int(joint.qposadr[0]), int(joint.dofadr[0]))
 
 
 def _replace_motors(robot: Robot, spec: mujoco.MjSpec, original: mujoco.MjModel) -> None:

@@ -24,6 +24,9 @@ class DelayLine:
         overlap = ((start + 1 / self._parts).clamp(0, 1) - start.clamp(0, 1)) * self._parts
         rows.put(self.weights, overlap)
 
+    def tensors(self, name: str) -> dict[str, Tensor]:
+        return {f"{name}.recent": self.recent, f"{name}.weights": self.weights}
+
     def __call__(self, value: Tensor, fresh: Tensor) -> Tensor:
         """[worlds, parts, size]. For `fresh` worlds the value has always been what it is now."""
         restart = fresh.to(value.dtype)[:, None]

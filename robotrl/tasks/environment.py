@@ -1,70 +1,51 @@
-"""The loop round an engine: commands in; signals, rewards and the ends of episodes out."""
+"""The loop round an engine for a legged robot: velocity commands, shoves, and episodes of random length."""
 
-import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from robotrl.engines.protocol import Engine, Rows, State
+from robotrl.engines.protocol import Engine, Rows
 from robotrl.errors import InputError
-from robotrl.robots.symmetry import Mirror
 from robotrl.tasks.delay import DelayLine
-from robotrl.tasks.dice import Dice
+from robotrl.tasks.episodes import Episodes, Step, tamed
 from robotrl.tasks.randomization import Randomization
 from robotrl.tasks.sensors import Sensors
-from robotrl.tasks.task import Task
 from robotrl.tasks.world import World
+
+if TYPE_CHECKING:
+    from robotrl.tasks.legged import LeggedTask
 
 # Random events fall only on every so many steps, since a few cost as much to handle as many.
 EVENT_STEPS = 7
 
 
-@dataclass
-class Step:
-    signals: dict[str, Tensor]
-    rewards: dict[str, Tensor]
-    failures: dict[str, Tensor]
-    reward: Tensor
-    failed: Tensor
-    timed_out: Tensor
-    fresh: Tensor  # the first observation of an episode: this step ignored its commands, and earned nothing
-    # Fresh, shoved or newly commanded. Such luck would drown the effect of an action, so a learner skips the step.
-    disturbed: Tensor
+class Environment(Episodes):
+    task: "LeggedTask"
+    world: World
 
-
-class Environment:
-    """The step that ends an episode shows its true last state. The next step restarts that world and is `fresh`.
-
-    So a time-out can be bootstrapped from the right state, and nothing is observed twice. Unless the engine asks
-    for sparse rows, a step reads no value back from the device and has no shape that depends on data.
-    """
-
-    def __init__(self, task: Task, engine: Engine, randomization: Randomization, seed: int) -> None:
+    def __init__(self, task: "LeggedTask", engine: Engine, randomization: Randomization, seed: int) -> None:
+        super().__init__(task, engine.worlds, engine.device, seed)
         robot, worlds, device = engine.scene.robot, engine.worlds, engine.device
         base_mass = engine.scene.model.body_mass[engine.scene.base_body] * randomization.mass_scale[0]
         if randomization.payload[0] <= -base_mass:
             raise InputError(f"a payload of {randomization.payload[0]} kg leaves nothing of a {base_mass:.3g} kg base")
-        self.task, self.engine, self.randomization = task, engine, randomization
-        self.dice = Dice(seed, device)
+        self.engine, self.randomization = engine, randomization
         self.world = World(robot, worlds, task.control_hz, device)
         self.sensors = Sensors(randomization, worlds, len(robot.joints), task.control_hz, self.dice)
         longest_delay = randomization.command_delay[1] * task.control_hz
         self.command_delay = DelayLine(worlds, len(robot.joints), longest_delay, engine.substeps, device)
-        self.ended = torch.ones(worlds, dtype=torch.bool, device=device)
         self.clock = torch.tensor(0)  # steps so far, on the host whatever the device
         self._never = torch.zeros_like(self.ended)
         # A user's commands, [worlds, 3], in place of random ones. Episodes then never time out.
         self.steering: Tensor | None = None
 
-    def reset(self) -> Step:
-        self.ended.fill_(True)
-        return self.step({"joint_pos_target": self.world.target})
+    def _idle_commands(self) -> Mapping[str, Tensor]:
+        return {"joint_pos_target": self.world.target}
 
-    def step(self, commands: Mapping[str, Tensor]) -> Step:
+    def _advance(self, commands: Mapping[str, Tensor], fresh: Tensor) -> Step:
         task, world, dice, worlds = self.task, self.world, self.dice, self.engine.worlds
-        fresh = self.ended.clone()
         restarting = Rows(fresh, self.engine.sparse_rows)
         if restarting.count:
             self._restart(restarting)
@@ -74,14 +55,9 @@ class Environment:
             self.shove(dice.uniform(self.randomization.shove_speed, worlds) * shoved)
 
         target = torch.where(fresh[:, None], world.default_joint_pos, commands["joint_pos_target"])
-        state = self._tamed(self.engine.step(self.command_delay(target, fresh)))
+        state = tamed(self.engine.step(self.command_delay(target, fresh)), self.engine.sparse_rows)
         world.update(state, target, fresh)
-        rewards = task.rewards(world)
-        failures = {cause: met & ~state.diverged for cause, met in task.failures(world).items()}
-        failures["diverged"] = state.diverged
-        failed = torch.stack(list(failures.values())).any(dim=0)
-        # A floor at zero, so that ending an episode never pays.
-        reward = torch.stack(list(rewards.values())).sum(dim=0).clamp(min=0) * ~(failed | fresh)
+        rewards, failures, reward, failed = self._judge(state.diverged, fresh)
 
         timed_out = commanded = self._never
         if self.steering is None:
@@ -92,30 +68,29 @@ class Environment:
                 changing.put(world.command, task.commands(dice, changing.count))
         else:
             world.command.copy_(self.steering)
-        torch.logical_or(failed, timed_out, out=self.ended)
         signals = self.sensors.read(state, fresh) | {"velocity_command": world.command.clone()}
         return Step(
             signals, rewards, failures, reward, failed, timed_out, fresh, fresh | ((commanded | shoved) & ~failed)
         )
 
-    def privileged(self) -> Tensor:
-        """The critic's input after the latest step."""
-        return torch.cat([values for values, _ in self.task.privileged(self.world)], dim=1)
+    def estimated(self) -> Tensor:
+        return self.task.estimated(self.world)
 
-    def privileged_mirror(self) -> Mirror:
-        return sum((mirror for _, mirror in self.task.privileged(self.world)), Mirror())
+    @property
+    def symmetric(self) -> bool:
+        return self.world.symmetry.symmetric
+
+    def check(self) -> None:
+        self.engine.check()
 
     def tensors(self) -> dict[str, Tensor]:
-        """The live tensors that, with the dice, decide every later step."""
         return {
             **{f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()},
             **{f"world.{name}": getattr(self.world, name) for name in World.CARRIED},
             "ended": self.ended,
             "clock": self.clock,
-            "command_delay.recent": self.command_delay.recent,
-            "command_delay.weights": self.command_delay.weights,
-            "sensor_delay.recent": self.sensors.delay.recent,
-            "sensor_delay.weights": self.sensors.delay.weights,
+            **self.command_delay.tensors("command_delay"),
+            **self.sensors.delay.tensors("sensor_delay"),
             "sensors.bias": self.sensors.bias,
             "sensors.imu_mounting": self.sensors.imu_mounting,
         }
@@ -139,13 +114,3 @@ class Environment:
         """Add `speed` to each base, in a random horizontal direction."""
         angle = self.dice.within(torch.pi, len(speed))
         self.engine.shove(torch.stack([speed * angle.cos(), speed * angle.sin(), torch.zeros_like(speed)], dim=1))
-
-    def _tamed(self, state: State) -> State:
-        """Zeros for worlds that blew up, so that nothing of theirs reaches a network or a statistic."""
-        if self.engine.sparse_rows and not state.diverged.any():
-            return state
-        values = {name: tensor for name, tensor in vars(state).items() if name != "diverged"}
-        return dataclasses.replace(
-            state,
-            **{name: x.masked_fill(state.diverged.view(-1, *[1] * (x.dim() - 1)), 0) for name, x in values.items()},
-        )

@@ -1,7 +1,10 @@
 """The ways in which a real robot differs from its description."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Annotated
+
+from torch import Tensor
 
 from robotrl.engines.protocol import Parameters
 from robotrl.settings import Bounds, Checked, NonNegative, Positive, Range
@@ -13,7 +16,22 @@ Delay = Annotated[Range, Bounds(0, 0.5)]
 
 
 @dataclass(frozen=True)
-class Randomization(Checked):
+class Variation(Checked):
+    """Each kind of robot has its own randomisation, which derives from this."""
+
+    def harmless(self) -> "Variation":
+        """Without what only some robots can bear."""
+        return self
+
+
+def draw_scales(settings: Variation, dice: Dice, rows: int, joints: int) -> dict[str, Tensor]:
+    """The `Parameters` of each joint, from the settings of the same names."""
+    names = ("kp_scale", "kd_scale", "motor_strength", "joint_friction_scale", "armature_scale")
+    return {name: dice.uniform(getattr(settings, name), rows, joints) for name in names}
+
+
+@dataclass(frozen=True)
+class Randomization(Variation):
     """Each pair is a range, drawn from for each episode. A single number x means the range from -x to x."""
 
     friction: PositiveScale = (0.3, 1.0)
@@ -47,17 +65,16 @@ class Randomization(Checked):
     shove_seconds: Positive = 1.2
     """Mean time between shoves."""
 
+    def harmless(self) -> "Randomization":
+        return dataclasses.replace(self, payload=(0, 0))
+
     def draw(self, dice: Dice, rows: int, joints: int) -> Parameters:
         return Parameters(
             friction=dice.uniform(self.friction, rows),
             payload=dice.uniform(self.payload, rows),
             mass_scale=dice.uniform(self.mass_scale, rows),
             com_offset=dice.within(self.com_offset, rows, 3),
-            kp_scale=dice.uniform(self.kp_scale, rows, joints),
-            kd_scale=dice.uniform(self.kd_scale, rows, joints),
-            motor_strength=dice.uniform(self.motor_strength, rows, joints),
-            joint_friction_scale=dice.uniform(self.joint_friction_scale, rows, joints),
-            armature_scale=dice.uniform(self.armature_scale, rows, joints),
+            **draw_scales(self, dice, rows, joints),
         )
 
 

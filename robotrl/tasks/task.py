@@ -1,62 +1,99 @@
 """What a task must say."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
+import torch
 from torch import Tensor
 
-from robotrl.engines.protocol import Pose
+from robotrl.engines import CPU, make_engine
+from robotrl.errors import InputError
+from robotrl.networks.act import Actuator
 from robotrl.networks.observe import Observer
 from robotrl.robots.description import Robot
+from robotrl.robots.scene import Scene, training_scene
 from robotrl.robots.symmetry import Mirror
 from robotrl.settings import Bounds, Checked, Positive
-from robotrl.tasks.dice import Dice
-from robotrl.tasks.world import World
+from robotrl.tasks.episodes import Episodes
+from robotrl.tasks.randomization import Variation
+
+Ranges = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
 class Task(Checked):
-    """A task is its settings and pure functions of a `World`, written for a kind of robot."""
+    """A task is its settings and pure functions of its environment's `world`, written for a kind of robot."""
 
     name: ClassVar[str]
+    kind: ClassVar[str]  # of robot
+    simulated: ClassVar[bool] = True
+    has_cube: ClassVar[bool] = False
+    randomization: ClassVar[Variation] = Variation()
+    # For each command that learns, the settings in which this task departs from that command's defaults.
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     control_hz: Annotated[float, Bounds(1, 10_000)] = 50.0
     substeps: Annotated[int, Bounds(1, 1000)] = 2
     """Physics steps in one control step, when training."""
     episode_seconds: Positive = 10.0
     """Mean time until an episode times out."""
-    command_seconds: Positive = 3.0
-    """Mean time between new commands."""
 
     @property
     def timestep(self) -> float:
         return 1 / (self.control_hz * self.substeps)
 
+    def require_fit(self, robot: Robot) -> None:
+        if robot.kind != self.kind:
+            raise InputError(f"the task {self.name} is for {self.kind} robots, and {robot.name} is {robot.kind}")
+
+    def simulate(
+        self,
+        robot: Robot,
+        worlds: int,
+        seed: int,
+        randomization: Variation | None = None,
+        sim: str = "mujoco",
+        device: torch.device = CPU,
+        max_contacts: int | None = None,
+        scene: Scene | None = None,
+    ) -> Episodes:
+        """By default in the scene for training, with the task's usual randomisation."""
+        self.require_fit(robot)
+        randomization, usual = randomization or self.randomization, type(self.randomization)
+        if not isinstance(randomization, usual):
+            raise InputError(f"the task {self.name} is randomised by {usual.__name__}: start from Recipe.of(task)")
+        scene = scene or training_scene(robot, self.timestep, self.has_cube)
+        engine = make_engine(sim, scene, worlds, self.control_hz, device, max_contacts)
+        return self.environment(engine, randomization, seed)
+
+    def environment(self, engine: Any, randomization: Any, seed: int) -> Episodes:
+        raise NotImplementedError
+
     def observe(self, robot: Robot) -> Observer:
         """What the policy sees."""
         raise NotImplementedError
 
-    def privileged(self, world: World) -> list[tuple[Tensor, Mirror]]:
+    def act(self, robot: Robot) -> Actuator:
+        """What the network's output means."""
+        raise NotImplementedError
+
+    def trained_ranges(self, robot: Robot) -> dict[str, Ranges]:
+        """For the manifest: where each input that the user or perception gives has been."""
+        return {}
+
+    def privileged(self, world: Any) -> list[tuple[Tensor, Mirror]]:
         """What the critic sees."""
         raise NotImplementedError
 
-    def estimated(self, world: World) -> Tensor:
-        """The truth of what the observer's `estimate` describes."""
-        raise NotImplementedError
-
-    def start(self, world: World, dice: Dice, rows: int) -> Pose:
-        raise NotImplementedError
-
-    def command_ranges(self) -> tuple[tuple[float, float], ...]:
-        raise NotImplementedError
-
-    def commands(self, dice: Dice, rows: int) -> Tensor:
-        raise NotImplementedError
-
-    def rewards(self, world: World) -> dict[str, Tensor]:
+    def rewards(self, world: Any) -> dict[str, Tensor]:
         """Each term, already weighted."""
         raise NotImplementedError
 
-    def failures(self, world: World) -> dict[str, Tensor]:
+    def failures(self, world: Any) -> dict[str, Tensor]:
         """Each cause for ending an episode early."""
-        raise NotImplementedError
+        return {}
+
+    def demonstrate(self, world: Any) -> dict[str, Tensor]:
+        """The commands of a scripted controller, which may read the true state."""
+        raise InputError(f"the task {self.name} has no scripted controller: name a policy with --policy")

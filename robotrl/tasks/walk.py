@@ -14,7 +14,7 @@ from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import ROTATION, SCALAR, TWIST, VECTOR, Mirror
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.dice import Dice
-from robotrl.tasks.task import Task
+from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.world import HIDDEN_MIRROR, World
 
 
@@ -40,7 +40,7 @@ class WalkWeights(Checked):
 
 
 @dataclass(frozen=True)
-class Walk(Task):
+class Walk(LeggedTask):
     """Follow a velocity command, and stand still on zero."""
 
     name: ClassVar[str] = "walk"

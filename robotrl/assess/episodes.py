@@ -1,0 +1,56 @@
+"""Whole episodes, one in each world, for scoring or for recording."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from robotrl.tasks.episodes import Episodes, Step
+
+Controller = Callable[[Step], Mapping[str, Tensor]]
+
+
+class Moment(NamedTuple):
+    before: Step
+    commands: Mapping[str, Tensor]
+    after: Step
+    running: Tensor  # the worlds whose episode this step belongs to
+
+
+def play_episodes(environment: Episodes, controller: Controller) -> Iterator[Moment]:
+    step, never = environment.reset(), torch.zeros_like(environment.ended)
+    while (running := ~environment.ended).any():
+        commands = controller(step)
+        before, step = step, environment.step(commands, restart=never)
+        yield Moment(before, commands, step, running)
+    environment.check()
+
+
+def score_episodes(environment: Episodes, controller: Controller) -> dict[str, Any]:
+    returns, steps, succeeded, failed = torch.zeros(4, environment.worlds, device=environment.device)
+    tested = False
+    for _, _, step, running in play_episodes(environment, controller):
+        returns += step.reward
+        steps += running
+        failed += step.failed
+        if step.succeeded is not None:
+            succeeded += step.succeeded
+            tested = True
+    return {
+        "episodes": environment.worlds,
+        "success_rate": int(succeeded.sum()) / environment.worlds if tested else None,
+        "failures": int(failed.sum()),
+        "mean_return": round(returns.mean().item(), 3),
+        "return_deviation": round(returns.std(correction=0).item(), 3),
+        "mean_steps": round(steps.mean().item(), 1),
+    }
+
+
+def describe_episodes(figures: dict[str, Any]) -> list[str]:
+    rate = figures["success_rate"]
+    return [
+        f"{figures['episodes']} episodes" + ("" if rate is None else f", {rate:.1%} succeeded") + ".",
+        f"Mean return {figures['mean_return']:.1f}, deviation {figures['return_deviation']:.1f}; "
+        f"{figures['mean_steps']:.0f} steps on average, and {figures['failures']} ended early.",
+    ]

@@ -1,0 +1,57 @@
+"""Where an arm's tool is, as a product of one screw motion for each joint."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from robotrl.networks.observe import Part
+from robotrl.robots.description import Robot
+
+
+class Hand(NamedTuple):
+    pos: Tensor  # [N, 3] of the tool
+    axes: Tensor  # [N, 3, 3], tool to world
+    turn: Tensor  # [N, 3, 3]: how the first joint has turned the whole arm
+
+    def seen(self, vector: Tensor) -> Tensor:
+        """In axes that turn with the arm, where a motion looks the same on the left as on the right."""
+        return (vector[:, :, None] * self.turn).sum(dim=1)
+
+
+class Kinematics(Part):
+    default_pos: Tensor
+    motions: Tensor  # from each joint's sine, cosine and travel to the 4 x 4 motion of each joint of the chain
+    still: Tensor
+    tool: Tensor
+
+    def __init__(self, robot: Robot) -> None:
+        super().__init__()
+        self.chain = robot.tool_joints()
+        motions = np.zeros((3, len(robot.joints), len(self.chain), 4, 4))
+        still = np.tile(np.eye(4), (len(self.chain), 1, 1))
+        for link, joint in enumerate(self.chain):
+            rest, screw = robot.rest.joint(robot.joints[joint]), np.zeros((4, 4))
+            if robot.joint_is_hinge[joint]:
+                screw[:3, :3], screw[:3, 3] = np.cross(np.eye(3), rest.xaxis), np.cross(rest.xanchor, rest.xaxis)
+                motions[0, joint, link], motions[1, joint, link] = screw, -screw @ screw
+                still[link] += screw @ screw
+            else:
+                motions[2, joint, link, :3, 3] = rest.xaxis
+        site, tool = robot.rest.site(robot.tool), np.eye(4)
+        tool[:3, :3], tool[:3, 3] = site.xmat.reshape(3, 3), site.xpos
+        self.constant("default_pos", robot.default_joint_pos)
+        self.constant("motions", motions.reshape(3 * len(robot.joints), -1))
+        self.constant("still", still.ravel())
+        self.constant("tool", tool)
+
+    def forward(self, joint_pos: Tensor) -> Hand:
+        travel = joint_pos - self.default_pos
+        links = torch.addmm(self.still, torch.cat([travel.sin(), travel.cos(), travel], dim=1), self.motions)
+        first, *rest = links.view(-1, len(self.chain), 4, 4).unbind(dim=1)
+        frame = first
+        for link in rest:
+            frame = frame @ link
+        frame = frame @ self.tool
+        return Hand(frame[:, :3, 3], frame[:, :3, :3], first[:, :3, :3])

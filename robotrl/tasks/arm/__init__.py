@@ -1,0 +1,1 @@
+"""Tasks for a fixed arm at a table."""

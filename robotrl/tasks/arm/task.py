@@ -1,0 +1,117 @@
+"""What the tasks for an arm share."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from robotrl.engines.protocol import Engine
+from robotrl.networks.arm import NEAR, Gaps, JointSteps, LastTarget, Lead
+from robotrl.networks.observe import Observer
+from robotrl.networks.rotations import heading_features
+from robotrl.robots.description import Robot
+from robotrl.robots.symmetry import SCALAR, Mirror
+from robotrl.settings import Bounds, NonNegative, Positive
+from robotrl.tasks.arm.environment import ArmEnvironment
+from robotrl.tasks.arm.randomization import ArmRandomization
+from robotrl.tasks.arm.world import ArmWorld
+from robotrl.tasks.dice import Dice
+from robotrl.tasks.randomization import Variation
+from robotrl.tasks.task import Ranges, Task
+
+LOST_MARGIN = 0.1  # metres outside the workspace
+
+
+@dataclass(frozen=True)
+class ArmTask(Task):
+    """An episode succeeds if, all through its last `hold_seconds`, `distance` is within `tolerance`."""
+
+    kind: ClassVar[str] = "arm"
+    randomization: ClassVar[Variation] = ArmRandomization()
+    moves_gripper: ClassVar[bool] = False
+
+    control_hz: Annotated[float, Bounds(1, 10_000)] = 25.0
+    substeps: Annotated[int, Bounds(1, 1000)] = 4
+    """Physics steps in one control step, when training."""
+    episode_seconds: Positive = 6.0
+    reward: Literal["dense", "sparse"] = "dense"
+    """The sparse reward is 1 for a step at the goal, and otherwise 0."""
+    tolerance: Positive = 0.02
+    """Metres from the goal."""
+    hold_seconds: Positive = 0.5
+    joint_speed: Positive = 1.5
+    """The fastest that the policy can move a target, in radians per second."""
+    start_spread: NonNegative = 0.2
+    """Radians from the default pose, at the start."""
+
+    def environment(self, engine: Engine, randomization: ArmRandomization, seed: int) -> ArmEnvironment:
+        return ArmEnvironment(self, engine, randomization, seed)
+
+    def points(self) -> tuple[str, ...]:
+        """The signals that give places, in the order in which they matter."""
+        return ("object_pos", "goal_pos") if self.has_cube else ("goal_pos",)
+
+    def observe(self, robot: Robot) -> Observer:
+        return Observer([], [LastTarget(robot), Lead(robot), Gaps(robot, self.points())], 1, Mirror())
+
+    def act(self, robot: Robot) -> JointSteps:
+        held = () if self.moves_gripper or robot.gripper is None else (robot.gripper,)
+        return JointSteps(robot, self.joint_speed / self.control_hz, held)
+
+    def trained_ranges(self, robot: Robot) -> dict[str, Ranges]:
+        return {"goal_pos": self.goal_range(robot)} | ({"object_pos": robot.workspace} if self.has_cube else {})
+
+    def goal_range(self, robot: Robot) -> Ranges:
+        """Clear of the table."""
+        x, y, (low, high) = robot.workspace
+        return x, y, (low + 0.35 * (high - low), high)
+
+    def places(self, robot: Robot, dice: Dice, cube_size: Tensor) -> tuple[Tensor, Tensor]:
+        """The cube on the table, and the goal."""
+        rows = len(cube_size)
+        cube = torch.column_stack([dice.inside(robot.workspace[:2], rows), cube_size / 2])
+        return cube, dice.inside(self.goal_range(robot), rows)
+
+    def distance(self, world: ArmWorld) -> Tensor:
+        return ((world.cube_pos if self.has_cube else world.hand.pos) - world.goal).norm(dim=1)
+
+    def shaping(self, world: ArmWorld) -> dict[str, Tensor]:
+        """What the dense reward adds."""
+        raise NotImplementedError
+
+    def rewards(self, world: ArmWorld) -> dict[str, Tensor]:
+        sparse = {"at_goal": world.at_goal.float()}
+        if self.reward == "sparse":
+            return sparse
+        largest_step = self.joint_speed / self.control_hz
+        costs = {
+            "motion": -0.05 * (world.target_change / largest_step).square().sum(dim=1),
+            "jitter": -0.03 * (world.target_jerk / largest_step).square().sum(dim=1),
+            "table": -(1 - world.hand.pos[:, 2] / 0.01).clamp(0, 1),
+        }
+        return sparse | {"alive": torch.full_like(world.age, 0.5)} | self.shaping(world) | costs
+
+    def failures(self, world: ArmWorld) -> dict[str, Tensor]:
+        if not self.has_cube:
+            return {}
+        outside = [
+            (world.cube_pos[:, axis] - (low + high) / 2).abs() > (high - low) / 2 + LOST_MARGIN
+            for axis, (low, high) in enumerate(world.robot.workspace[:2])
+        ]
+        return {"lost": outside[0] | outside[1]}
+
+    def privileged(self, world: ArmWorld) -> list[tuple[Tensor, Mirror]]:
+        state, hand = world.state, world.hand
+        parts = [state.joint_pos, state.joint_vel, world.target - state.joint_pos, hand.pos, world.hidden]
+        gaps = [hand.seen(world.goal - hand.pos)]
+        if state.cube_quat is not None:
+            gaps = [hand.seen(world.cube_pos - world.grasp_pos), hand.seen(world.goal - world.cube_pos)]
+            parts += [world.cube_pos, hand.seen(world.cube_vel), world.cube_size[:, None], hand.seen(hand.axes[..., 0])]
+            parts += [heading_features(state.cube_quat, hand.axes[..., 2])]
+        parts += [*gaps, *((gap / NEAR).tanh() for gap in gaps), *(gap.norm(dim=1, keepdim=True) for gap in gaps)]
+        return [(part, SCALAR * part.shape[1]) for part in parts]
+
+
+def closeness(distance: Tensor, width: float) -> Tensor:
+    return 1 - (distance / width).tanh()
