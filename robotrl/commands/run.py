@@ -54,6 +54,10 @@ class RunSettings(Checked):
     """For the sim driver: an MJCF to simulate in place of the robot's own."""
     robot: str | None = None
     """For the sim driver: the robot's folder, if it is not built in."""
+    goal: tuple[float, float, float] | None = None
+    """Where an arm's hand or object, or a drone, is to go: x, y and z in metres."""
+    object: tuple[float, float, float] | None = None
+    """Where the object is, for an arm whose driver does not say. It stays there, as far as the policy can tell."""
 
 
 def run(settings: RunSettings) -> Outcome:
@@ -74,6 +78,7 @@ def run(settings: RunSettings) -> Outcome:
                 hooks=[recorder] if recorder else [],
             )
         )
+        _place(loop, settings)
         attendant = _Attendant(loop, settings, lambda: recorder.problem if recorder else "")
         with loop.stopping_on_signals():
             attendant.run()
@@ -94,6 +99,13 @@ def _profile(settings: RunSettings, policy: Policy) -> Profile:
                 raise InputError(f"--{name} is for the sim driver, and this profile's is {profile.driver!r}")
             profile = dataclasses.replace(profile, connection=profile.connection | {name: str(value)})
     return profile
+
+
+def _place(loop: ControlLoop, settings: RunSettings) -> None:
+    if settings.goal is not None and not (reply := loop.set_goal(settings.goal)).success:
+        raise InputError(f"--goal: {reply.message}")
+    if settings.object is not None and not (reply := loop.see_object(settings.object, lasting=True)).success:
+        raise InputError(f"--object: {reply.message}")
 
 
 class _Attendant:
@@ -119,8 +131,10 @@ class _Attendant:
                 if self._loop.state is not State.FAULT:  # otherwise it is reported as the fault
                     raise
             finally:
-                self._done.set()
-                self._loop.close()
+                try:
+                    self._loop.close()  # the keys still work while a drone lands
+                finally:
+                    self._done.set()
                 threads[0].join(1.0)
 
     def _count(self, step: Step) -> None:
@@ -148,7 +162,7 @@ class _Attendant:
             leaving = console.quitting or (settings.duration is not None and self.running_seconds >= settings.duration)
             if leaving:
                 loop.stop()
-            if loop.state is State.FAULT and (leaving or not console.interactive):
+            if loop.state is State.FAULT and not loop.airborne and (leaving or not console.interactive):
                 self._done.wait(FAULT_SECONDS)
                 self._done.set()
             elif loop.state is State.IDLE and leaving:

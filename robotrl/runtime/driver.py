@@ -75,6 +75,12 @@ class Reading:
     second_robot: str = ""  # says how it shows that two robots report on one topic
     operator: Operator | None = None
     vehicle: Vehicle | None = None  # of a multirotor, once it has been heard
+    motor_error_meaning: str = ""  # of the first code that is not 0: "overload"
+
+    @property
+    def why_missing(self) -> str:
+        """To follow a message."""
+        return f" ({self.missing})" if self.missing else ""
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,8 @@ class Setup:
     clock: Clock = time.monotonic
     watchdog: bool = False  # this copy lives in the watchdog's process: see `Link.keeps_last_command`
     multirotor: Multirotor | None = None  # for a policy that flies; it has no motors
+    kind: str = ""  # the manifest's
+    outputs: tuple[str, ...] = ()  # the policy's
 
     @staticmethod
     def for_policy(policy: Policy, profile: Profile, clock: Clock = time.monotonic) -> "Setup":
@@ -102,9 +110,8 @@ class Setup:
         else:
             guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * profile.imu
         signals = tuple(dict.fromkeys(guarded + [name for name in policy.inputs if name not in USER_INPUTS]))
-        return Setup(
-            profile, manifest.robot, motors, signals, manifest.control_hz, clock, multirotor=manifest.multirotor
-        )
+        facts = manifest.multirotor, manifest.kind, tuple(policy.outputs)
+        return Setup(profile, manifest.robot, motors, signals, manifest.control_hz, clock, False, *facts)
 
 
 class Link(ABC, Generic[CommandT]):

@@ -5,6 +5,7 @@ whole with its bounds, and the culprit is looked for only after that fails. A Na
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,44 +23,56 @@ QUATERNION_TOLERANCE = 0.1  # in length
 class Sensors:
     """Turns a reading into the policy's terms, and judges it. `signals` is the last one, in new arrays each time."""
 
-    def __init__(self, shapes: dict[str, tuple[int, ...]], joints: Joints, profile: Profile) -> None:
-        self._joints, self._limits = joints, profile.limits
+    def __init__(self, shapes: dict[str, tuple[int, ...]], joints: Joints | None, profile: Profile) -> None:
+        self._limits = limits = profile.limits
+        self._names = joints.names if joints else ()
+        # An arm's servos need not report their speed. Where they do, it is guarded.
+        self._speed_is_optional = joints is not None and "joint_vel" not in shapes
+        self._no_speed = np.zeros(len(self._names))
+        shapes = shapes | ({"joint_vel": self._no_speed.shape} if self._speed_is_optional else {})
         ends = np.cumsum([math.prod(shape) for shape in shapes.values()]).tolist()
         self._parts = dict(zip(shapes, map(slice, [0, *ends], ends), strict=False))
         self._raw = np.zeros(ends[-1])
-        self._inlets = [(name, shape, self._raw[self._parts[name]].reshape(shape)) for name, shape in shapes.items()]
+        ages = dict.fromkeys(shapes, limits.max_age) | {"object_pos": limits.max_object_age}
+        self._inlets = [
+            (name, shape, self._raw[self._parts[name]].reshape(shape), ages[name]) for name, shape in shapes.items()
+        ]
         self._grids = {name: shape for name, shape in shapes.items() if len(shape) > 1}
-        position, speed = self._parts["joint_pos"], self._parts["joint_vel"]
-
-        self._scale, self._shift = np.ones_like(self._raw), np.zeros_like(self._raw)
-        self._scale[position] = self._scale[speed] = joints.sign
-        self._shift[position] = joints.offset
         mounting = quat_from_rpy(np.radians(profile.imu_rpy_deg))
         turns = {"imu_quat": times(mounting).T, "imu_gyro": rotation_matrix(mounting)}
         self._turns = [(name, turn) for name, turn in turns.items() if name in shapes and any(profile.imu_rpy_deg)]
 
-        self._high = np.full_like(self._raw, LARGEST_SIGNAL)
-        self._high[speed] = joints.max_speed * self._limits.joint_vel_factor
-        self._low = -self._high
-        self._low[position] = joints.low - self._limits.joint_pos_margin
-        self._high[position] = joints.high + self._limits.joint_pos_margin
-        self._lowest_up = math.cos(self._limits.max_tilt)
+        self._scale, self._shift = np.ones_like(self._raw), np.zeros_like(self._raw)
+        self._low, self._high = np.full_like(self._raw, -LARGEST_SIGNAL), np.full_like(self._raw, LARGEST_SIGNAL)
+        self._rewired = joints is not None and joints.rewired
+        if joints is not None:
+            position, speed = self._parts["joint_pos"], self._parts["joint_vel"]
+            self._scale[position] = self._scale[speed] = joints.sign
+            self._shift[position] = joints.offset
+            self._high[speed] = joints.max_speed * limits.joint_vel_factor
+            self._low[speed] = -self._high[speed]
+            self._low[position] = joints.low - limits.joint_pos_margin
+            self._high[position] = joints.high + limits.joint_pos_margin
+        self._lowest_up = math.cos(limits.max_tilt)
         self.signals: Signals = {}
 
     def take(self, reading: Reading, now: float) -> Fault | None:
-        fault, max_age = None, self._limits.max_age
-        for name, shape, inlet in self._inlets:
-            values = reading.signals.get(name)
+        fault, speedless = None, False
+        for name, shape, inlet, max_age in self._inlets:
+            values, age = reading.signals.get(name), now - reading.arrived.get(name, -math.inf)
+            if self._speed_is_optional and name == "joint_vel" and (values is None or not abs(age) <= max_age):
+                values, age, speedless = self._no_speed, 0.0, True
             if values is None or values.shape != shape:
                 self.signals = {}
                 return _unusable(name, shape, reading)
             inlet[...] = values
-            age = now - reading.arrived.get(name, -math.inf)
             if not -max_age <= age <= max_age:
                 fault = fault or _untimely(name, age, max_age, reading)
 
-        vector = (self._raw - self._shift) * self._scale if self._joints.rewired else self._raw.copy()
+        vector = (self._raw - self._shift) * self._scale if self._rewired else self._raw.copy()
         self.signals = signals = {name: vector[part] for name, part in self._parts.items()}
+        if speedless:
+            del signals["joint_vel"]
         for name, shape in self._grids.items():
             signals[name] = signals[name].reshape(shape)
         if not (every(vector >= self._low) and every(vector <= self._high)):
@@ -75,7 +88,7 @@ class Sensors:
             sane = np.abs(values.ravel()) <= LARGEST_SIGNAL
             if not sane.all():
                 i = int(sane.argmin())
-                label = f"{name} of {self._joints.names[i]}" if name.startswith("joint_") else f"{name}[{i}]"
+                label = f"{name} of {self._names[i]}" if name.startswith("joint_") else f"{name}[{i}]"
                 return Fault("invalid_signal", f"{label} is {values.flat[i]:g}")
         return None
 
@@ -84,9 +97,9 @@ class Sensors:
         position, speed = self._parts["joint_pos"], self._parts["joint_vel"]
         value, low, high = vector[index], self._low[index], self._high[index]
         if position.start <= index < position.stop:
-            joint = self._joints.names[index - position.start]
+            joint = self._names[index - position.start]
             return Fault("joint_position", f"{joint} is at {value:.3g} rad, outside {low:.3g} to {high:.3g}")
-        joint = self._joints.names[index - speed.start]
+        joint = self._names[index - speed.start]
         return Fault("joint_speed", f"{joint} turns at {value:.3g} rad/s, beyond {high:.3g}")
 
     def _attitude(self) -> Fault | None:
@@ -111,14 +124,17 @@ class CommandGuard:
         self._names = joints.names
         # A joint with no stiffness ignores its position target.
         max_jump = np.where(joints.kp > 0, limits.max_jump, math.inf)
-        self._limits = np.array([max_jump, joints.max_torque * limits.torque_factor])
+        max_torque = joints.max_torque * limits.torque_factor
+        if joints.is_arm:  # its stiff servos saturate at a small error, and do so for as long as they grip
+            max_torque = np.maximum(max_torque, joints.kp * limits.max_following_error + joints.kd * joints.max_speed)
+        self._limits = np.array([max_jump, max_torque])
         self._demands = np.zeros_like(self._limits)
         self._jump, self._torque = self._demands
 
     def judge(self, command: JointCommand, previous: JointCommand, signals: Signals) -> Fault | None:
         position, velocity, kp, kd = command
         np.subtract(position, previous.position, self._jump)
-        np.add(kp * (position - signals["joint_pos"]), kd * (velocity - signals["joint_vel"]), self._torque)
+        np.add(kp * (position - signals["joint_pos"]), kd * (velocity - signals.get("joint_vel", 0.0)), self._torque)
         within = np.abs(self._demands) <= self._limits
         if every(within):
             return None
@@ -129,17 +145,18 @@ class CommandGuard:
         return Fault("torque", f"the command asks {joint} for {demand:.3g} N m, beyond {limit:.3g}")
 
 
-def judge_health(reading: Reading, joints: Joints, limits: Thresholds) -> Fault | None:
+def judge_health(reading: Reading, motors: Sequence[str], limits: Thresholds) -> Fault | None:
     if reading.second_robot:
         return Fault("second_robot", reading.second_robot)
     if (codes := reading.motor_error) is not None and np.count_nonzero(codes):
         i = int(np.flatnonzero(codes)[0])
-        return Fault("motor_error", f"the motor of {joints.names[i]} reports error {codes[i]}")
+        meaning = f" ({reading.motor_error_meaning})" if reading.motor_error_meaning else ""
+        return Fault("motor_error", f"the motor of {motors[i]} reports error {codes[i]}{meaning}")
     if (heat := reading.motor_temperature) is not None:
         i = int(heat.argmax())
         if not heat[i] <= limits.max_temperature:
             excess = f"{heat[i]:g} °C, above {limits.max_temperature:g}"
-            return Fault("motor_heat", f"the motor of {joints.names[i]} is at {excess}")
+            return Fault("motor_heat", f"the motor of {motors[i]} is at {excess}")
     if reading.battery is not None and not reading.battery >= limits.min_battery:
         return Fault("low_battery", f"the battery is at {reading.battery:.1%}, below {limits.min_battery:.1%}")
     return None
@@ -152,15 +169,11 @@ def every(flags: np.ndarray) -> bool:
 
 def _unusable(name: str, shape: tuple[int, ...], reading: Reading) -> Fault:
     if (values := reading.signals.get(name)) is None:
-        return Fault("missing_signal", f"no {name} has arrived{_why(reading)}")
+        return Fault("missing_signal", f"no {name} has arrived{reading.why_missing}")
     return Fault("invalid_signal", f"{name} has shape {list(values.shape)}, not {list(shape)}")
 
 
 def _untimely(name: str, age: float, max_age: float, reading: Reading) -> Fault:
     if age < 0:
         return Fault("time_jump", f"{name} arrived {-age:.3g} s in the future: the clock went back")
-    return Fault("stale_signal", f"{name} is {age:.3g} s old, beyond {max_age:g}{_why(reading)}")
-
-
-def _why(reading: Reading) -> str:
-    return f" ({reading.missing})" if reading.missing else ""
+    return Fault("stale_signal", f"{name} is {age:.3g} s old, beyond {max_age:g}{reading.why_missing}")

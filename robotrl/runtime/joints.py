@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from robotrl.errors import InputError
-from robotrl.runtime.driver import JointCommand
+from robotrl.runtime.driver import JointCommand, Link, Reading
 from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.profile import Joint, Profile
 from robotrl.runtime.signals import Array
 
 GAIN_TOLERANCE = 0.01  # relative
+# An arm that stops keeps this much of the lead that its target had, in radians: that is what bears its weight.
+HOLDING_LEAD = 0.04
 
 
 class Joints:
@@ -35,12 +37,23 @@ class Joints:
             self._check_poses(i)
             self._check_gains(i, joint, sends_gains)
 
+        self.is_arm = manifest.kind == "arm"
+        grips = [name in manifest.grippers for name in self.names]
+        self._kept_lead = np.where(grips, math.inf, HOLDING_LEAD if self.is_arm else 0.0)
+        self._keeps_lead = bool(self._kept_lead.any())
+
         stops = np.array([joint.safe_stop for joint in entries])
         self.stop_kp = np.where(stops == "hold", self.kp, 0.0)
         self.stop_kd = np.where(stops == "damp", profile.damping, self.kd)
 
     def clip(self, position: Array) -> Array:
         return np.minimum(np.maximum(position, self.low), self.high)
+
+    def holding(self, position: Array, target: Array) -> Array:
+        """The target that keeps the robot at `position`, and its grippers squeezing."""
+        if not self._keeps_lead:
+            return position
+        return np.minimum(np.maximum(target, position - self._kept_lead), position + self._kept_lead)
 
     def safe_stop(self, position: Array) -> JointCommand:
         return JointCommand(self.clip(position), self.zeros, self.stop_kp, self.stop_kd)
@@ -50,6 +63,11 @@ class Joints:
             return command
         position, velocity, kp, kd = command
         return JointCommand(self.sign * position + self.offset, self.sign * velocity, kp, kd)
+
+    def send(self, driver: Link, reading: Reading, memo: Array, first: bool) -> bool:
+        """The watchdog's `Rescue`: the safe stop at `memo`."""
+        driver.write(self.to_motors(self.safe_stop(memo)))
+        return True
 
     def _tighter(self, key: str, choose: np.ufunc, in_policy: tuple[float, ...], in_profile: tuple) -> Array:
         limit = choose(np.array(in_policy or math.nan, float), np.array(in_profile, float))

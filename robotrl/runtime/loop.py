@@ -9,12 +9,17 @@ from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 
 from robotrl.errors import InputError
-from robotrl.runtime.driver import Driver, JointCommand, Operator, Reading
+from robotrl.runtime.driver import Driver, JointCommand, Link, Operator, Reading
+from robotrl.runtime.flight.supervisor import FlightSupervisor
+from robotrl.runtime.flight_driver import FlightCommand, FlightDriver
+from robotrl.runtime.goal import Goal
+from robotrl.runtime.places import Numbers, Sighting
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array
 from robotrl.runtime.steering import Steering
 from robotrl.runtime.step import Fault, Reply, State, Step
-from robotrl.runtime.supervisor import MOVING, Supervisor
+from robotrl.runtime.supervision import MOVING, Supervision
+from robotrl.runtime.supervisor import Supervisor
 from robotrl.runtime.timing import ManualClock, Timing, beats
 from robotrl.runtime.watchdog import Watchdog
 
@@ -32,7 +37,7 @@ class ControlLoop:
     def __init__(
         self,
         policy: Policy,
-        driver: Driver,
+        driver: Link,
         *,
         dry_run: bool = False,
         remote: bool = False,
@@ -43,14 +48,19 @@ class ControlLoop:
         self.period = 1 / policy.manifest.control_hz
         self.timing = Timing()
         self.last: Step | None = None
+        self.arrived: dict[str, float] = {}  # when each signal of the last step came
         self.interrupted: str | None = None
         self._dry_run, self._hold_to_run = dry_run, hold_to_run
         self._clock, self._limits = driver.setup.clock, driver.setup.profile.limits
         self._lock, self._taking_control = threading.RLock(), threading.Lock()
-        self._in_control, self._closed = dry_run, False
+        self._in_control, self._closing, self._closed = dry_run, False, False
         self.halts = 0  # counts `stop` and `estop`, which also cancel a start that is still on its way
         self._ticked_at = self._clock()
         self._buttons: Operator | None = None
+        frame = driver.setup.profile.frame_for(policy.manifest.kind)
+        self._object, self._pose = Sighting("object_pos", 3, frame), Sighting("mocap_pose", 7, frame)
+        self._sightings = [self._object] * ("object_pos" in policy.inputs)
+        self._sightings += [self._pose] * (isinstance(driver, FlightDriver) and driver.setup.profile.flight.uses_mocap)
         try:
             if not (driver.on_robot or remote or dry_run):
                 raise InputError(
@@ -58,9 +68,9 @@ class ControlLoop:
                     "link is lost: run on the robot, or accept that with --remote"
                 )
             self._steering = Steering(policy, self._limits.command_timeout)
-            self._supervisor = Supervisor(policy, driver.setup, driver.sends_gains, dry_run)
+            self._supervisor = supervisor = _supervisor_for(policy, driver, dry_run)
             watched = driver.keeps_last_command and not dry_run
-            self.watchdog = Watchdog(driver, self._supervisor.joints) if watched else None
+            self.watchdog = Watchdog(driver, supervisor.rescue, len(supervisor.memo)) if watched else None
         except BaseException:
             driver.close()
             raise
@@ -80,6 +90,15 @@ class ControlLoop:
         """The latched fault; when idle, what would refuse a `start`."""
         return self._supervisor.fault
 
+    @property
+    def goal(self) -> Goal:
+        return self._supervisor.goal
+
+    @property
+    def airborne(self) -> bool:
+        """A flight has begun and has not ended. A fault does not end one: its landing does."""
+        return self._supervisor.airborne
+
     def tick(self, lateness: float = 0.0) -> Step:
         """One control step. An exception in it sends the safe stop before it is raised."""
         supervisor = self._supervisor
@@ -88,8 +107,7 @@ class ControlLoop:
                 return Step(self._clock(), self.state, self.fault, {}, None, lateness, 0.0, 0.0)
             try:
                 began = perf_counter()
-                reading = self.driver.read()
-                now = self._clock()
+                reading, now = self._read()
                 fault = self._judge(reading, now)
                 fault = self._judge_gap(now) or fault
                 operator = self._obey(reading.operator, now, ready=fault is None)
@@ -97,9 +115,9 @@ class ControlLoop:
                 if (taken := self._clock() - now) > self._limits.max_lateness and supervisor.state in MOVING:
                     command = self._overrule(Fault("deadline", f"a command took {taken:.3g} s to compute"))
                 self._send(command)
-                duration, signals, inference = perf_counter() - began, supervisor.sensors.signals, supervisor.inference
+                duration, signals, inference = perf_counter() - began, supervisor.signals, supervisor.inference
                 step = Step(now, supervisor.state, supervisor.fault, signals, command, lateness, duration, inference)
-                self.last = step
+                self.last, self.arrived = step, reading.arrived
                 self.timing.add(lateness, duration, inference)
                 for hook in self.hooks:
                     hook(step)
@@ -112,7 +130,7 @@ class ControlLoop:
         """Tick at the policy's rate until `until()`, an interrupt or `close`."""
 
         def finished() -> bool:
-            return self._closed or self.interrupted is not None or until()
+            return self._closing or self.interrupted is not None or until()
 
         gc.freeze()  # a full collection of all that was imported would take several control periods
         try:
@@ -126,9 +144,9 @@ class ControlLoop:
     def start(self) -> Reply:
         """Refused, never queued, unless all is well now. The first one takes control, which may take seconds."""
         with self._lock:
-            if self._closed:
+            if self._closing:
                 return Reply(False, "the control loop is closed")
-            halts, reading, now = self.halts, self.driver.read(), self._clock()
+            halts, (reading, now) = self.halts, self._read()
             fault = self._judge(reading, now)
             if self._in_control:
                 if (reply := self._supervisor.start(fault)).success:
@@ -162,6 +180,13 @@ class ControlLoop:
             self._supervisor.trip(Fault("estop", "an emergency stop was requested"))
             return Reply(True, str(self.fault))
 
+    def kill(self) -> Reply:
+        """Stop a drone's rotors, even in the air. For any other robot it is `estop`."""
+        with self._lock:
+            self.halts += 1
+            self._supervisor.kill()
+            return Reply(True, str(self.fault))
+
     def reset(self) -> Reply:
         with self._lock:
             return self._supervisor.reset()
@@ -170,6 +195,30 @@ class ControlLoop:
         """Forward, left, yaw rate. It falls to zero after the profile's `command_timeout`, so repeat it."""
         usable = self._steering.ask(velocity, self._clock())
         return Reply(usable, "" if usable else "a velocity command is three finite numbers; it is now zero")
+
+    def set_goal(self, position: Numbers, frame: str = "") -> Reply:
+        """It lasts until the next. One that is refused is the fault `invalid_goal`. `frame` is ROS's frame_id."""
+        with self._lock:
+            return self.goal.set_position(position, frame, self._clock())
+
+    def set_goal_velocity(self, velocity: Numbers, frame: str = "") -> Reply:
+        """It falls to zero after the profile's `command_timeout`, so repeat it."""
+        with self._lock:
+            return self.goal.set_velocity(velocity, frame, self._clock())
+
+    def see_object(self, position: Numbers, frame: str = "", lasting: bool = False) -> Reply:
+        """Unless it is `lasting`, repeat it within the profile's `max_object_age`."""
+        if self._object not in self._sightings:
+            return Reply(False, "this policy reads no object")
+        with self._lock:
+            return self._object.see(position, frame, None if lasting else self._clock())
+
+    def see_pose(self, position: Numbers, quat: Numbers, frame: str = "") -> Reply:
+        """A drone's pose from motion capture, for its own estimator. The quaternion is w, x, y, z."""
+        if self._pose not in self._sightings:
+            return Reply(False, "motion capture is used only by a drone whose profile has flight.position: mocap")
+        with self._lock:
+            return self._pose.see([*position, *quat], frame, self._clock())
 
     def interrupt(self, cause: str = "a request") -> None:
         """The next tick sends the safe stop, and `run` returns. It takes no lock, so a signal handler may call it."""
@@ -189,17 +238,38 @@ class ControlLoop:
                 signal.signal(number, handler)
 
     def close(self, error: BaseException | None = None) -> None:
-        """A robot that is still moving gets the safe stop."""
+        """A robot that is still moving gets the safe stop. For a drone, that lasts until it is down."""
         with self._lock:
-            if self._closed:
+            if self._closing:
                 return
-            self._closed = True
+            self._closing = True
             if self.state is not State.IDLE:
                 cause = self.interrupted or "the control loop being closed"
                 self._stop_now(_fault_of(error) if error else Fault("interrupted", f"by {cause}"))
-        with self._taking_control, contextlib.closing(self.driver):
-            if self.watchdog is not None:
-                self.watchdog.close()
+            self._closed = not self._supervisor.needs_steps
+        try:
+            self._finish_safe_stop()
+        finally:
+            with self._lock:
+                self._closed = True
+            with self._taking_control, contextlib.closing(self.driver):
+                if self.watchdog is not None:
+                    self.watchdog.close()
+
+    def _finish_safe_stop(self) -> None:
+        """In real time even under a simulator's clock, which may have ended with its simulator."""
+        manual = self._clock if isinstance(self._clock, ManualClock) else None
+        clock, sleep = (manual, manual.advance) if manual else (time.monotonic, time.sleep)
+        for lateness in beats(self.period, clock, sleep, lambda: not self._supervisor.needs_steps):
+            with contextlib.suppress(Exception):  # a tick that fails still sends a step of the stop
+                self.tick(lateness)
+
+    def _read(self) -> tuple[Reading, float]:
+        reading = self.driver.read()
+        now = self._clock()
+        for sighting in self._sightings:
+            reading = sighting.added_to(reading, now)
+        return reading, now
 
     def _judge(self, reading: Reading, now: float) -> Fault | None:
         supervisor, operator = self._supervisor, reading.operator
@@ -244,14 +314,13 @@ class ControlLoop:
                 self._supervisor.start(None)
         return operator
 
-    def _send(self, command: JointCommand | None) -> None:
-        if command is None:
-            if self.watchdog is not None:
-                self.watchdog.disarm()
-        elif not self._dry_run:
-            if self.watchdog is not None:  # first, so that no command is ever out unwatched
-                self.watchdog.beat(self._supervisor.position)
-            self.driver.write(self._supervisor.joints.to_motors(command))
+    def _send(self, command: JointCommand | FlightCommand | None) -> None:
+        watchdog = self.watchdog
+        if watchdog is not None and command is not None:  # first, so that no command is ever out unwatched
+            watchdog.beat(self._supervisor.memo)
+        self._supervisor.send(self.driver, None if self._dry_run else command)
+        if watchdog is not None and command is None:
+            watchdog.disarm()
 
     def _stop_now(self, fault: Fault) -> None:
         """Outside the rhythm of steps. The watchdog stays armed, so it repeats the stop in case this one fails."""
@@ -263,9 +332,16 @@ class ControlLoop:
             with contextlib.suppress(Exception):
                 hook(self.last)
 
-    def _overrule(self, fault: Fault) -> JointCommand | None:
+    def _overrule(self, fault: Fault) -> JointCommand | FlightCommand | None:
         self._supervisor.trip(fault)
         return self._supervisor.step(fault, self._steering.still)
+
+
+def _supervisor_for(policy: Policy, driver: Link, dry_run: bool) -> Supervision:
+    if isinstance(driver, FlightDriver):
+        return FlightSupervisor(policy, driver, dry_run)
+    assert isinstance(driver, Driver)
+    return Supervisor(policy, driver.setup, driver.sends_gains, dry_run)
 
 
 def _fault_of(error: BaseException) -> Fault:

@@ -68,6 +68,7 @@ class Thresholds(Checked):
     min_battery: Fraction = 0.1
     command_timeout: Positive = 0.5  # a velocity command older than this is zero, which is no fault
     max_object_age: Positive = 0.5  # of `object_pos`, which a camera gives less often than a robot its joints
+    goal_margin: NonNegative = 0.02  # metres by which an arm's goal or object may lie outside what was trained
     max_following_error: Positive = 0.6  # how far an arm's joint may always be from its target, whatever the torque
 
 
@@ -108,7 +109,11 @@ class Flight(Checked):
     converge_time: NonNegative = 1.0  # for which the estimate must have been healthy and still, before a start
     max_position_jump: Positive = 0.3  # between two estimates, beyond what the velocity explains
     arming_timeout: Positive = 5.0
-    link_timeout: Positive = 0.5
+    max_pose_age: Positive = 0.3  # of motion capture
+
+    @property
+    def uses_mocap(self) -> bool:
+        return self.position == "mocap"
 
 
 @dataclass(frozen=True)
@@ -146,11 +151,17 @@ class Profile(Checked):
         if self.joints and (absent := [name for name in manifest.joints if name not in self.joints]):
             raise InputError(f"the profile lacks the policy's joint {absent[0]!r}")
         entries = {name: self.joints.get(name, Joint()) for name in manifest.joints}
-        safe_stop = self.safe_stop or ("hold" if manifest.kind == "arm" else "damp")
+        safe_stop = self.safe_stop_for(manifest.kind)
         return tuple(
             dataclasses.replace(joint, motor=joint.motor or name, safe_stop=joint.safe_stop or safe_stop)
             for name, joint in entries.items()
         )
+
+    def frame_for(self, kind: str) -> str:
+        return self.world_frame or ("base_link" if kind == "arm" else "odom")
+
+    def safe_stop_for(self, kind: str) -> SafeStop:
+        return self.safe_stop or ("hold" if kind == "arm" else "damp")
 
     def connected(self, connect: Sequence[str]) -> "Profile":
         """With connection values set from `NAME=VALUE` texts. A value is a number, true, false, or else text."""

@@ -61,7 +61,7 @@ class Recorder:
         if self._entries.closed:
             return
         if len(self._backlog) < MAX_BACKLOG_BYTES:
-            fault, command = step.fault or ("", ""), step.command and tuple(step.command)
+            fault, command = step.fault or ("", ""), step.command and step.command._asdict()
             timing = step.time, step.lateness, step.duration, step.inference
             entry = Entry(self._steps, step.state.value, *fault, step.signals, command, *timing)
             self._backlog += pickle.dumps(entry, pickle.HIGHEST_PROTOCOL)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robotrl.runtime.signals import Array, Signals
+from robotrl.runtime.signals import Array, Signals, rotor_names
 
 FORMAT = 1
 # Apart from the live topics, so that `ros2 bag play` commands no robot.
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     fault: str
     detail: str
     signals: Signals
-    command: tuple[Array, ...] | None
+    command: dict[str, Any] | None  # by the names of its fields
     clock: float
     lateness: float
     duration: float
@@ -56,6 +56,7 @@ _FIELDS = {
     "geometry_msgs/Vector3": "float64 x, float64 y, float64 z",
     "geometry_msgs/Quaternion": "float64 x 0, float64 y 0, float64 z 0, float64 w 1",
     "geometry_msgs/Twist": "geometry_msgs/Vector3 linear, geometry_msgs/Vector3 angular",
+    "geometry_msgs/TwistStamped": "std_msgs/Header header, geometry_msgs/Twist twist",
     "sensor_msgs/JointState": (
         "std_msgs/Header header, string[] name, float64[] position, float64[] velocity, float64[] effort"
     ),
@@ -101,8 +102,10 @@ def step_messages(entry: Entry, job: Job, nanoseconds: int) -> Iterator[Message]
         yield Message("cmd_vel", "geometry_msgs/Twist", {"linear": {"x": forward, "y": left}, "angular": {"z": turn}})
     for name, values in signals.items():
         yield _array(f"signals/{name}", values)
-    if entry.command:
-        target, target_velocity, kp, kd = entry.command
+    if entry.command and "position" not in entry.command:
+        yield from _flight_command(header, entry.command)
+    elif entry.command:
+        target, target_velocity, kp, kd = entry.command.values()
         torque = None
         if position is not None and velocity is not None and position.shape == velocity.shape == target.shape:
             with np.errstate(all="ignore"):  # a faulty signal is recorded as it came
@@ -144,6 +147,18 @@ def _imu(header: dict[str, Any], quat: Array | None, gyro: Array | None) -> Mess
         "linear_acceleration_covariance": _NOT_MEASURED,
     }
     return Message("imu", "sensor_msgs/Imu", fields)
+
+
+def _flight_command(header: dict[str, Any], command: dict[str, Any]) -> Iterator[Message]:
+    if (thrusts := command.get("thrusts")) is not None:
+        fields = {"header": header, "name": rotor_names(len(thrusts)), "effort": _numbers(thrusts)}
+        yield Message("rotor_commands", "sensor_msgs/JointState", fields)
+        return
+    rates = dict(zip("xyz", _numbers(command["body_rates"]), strict=True))
+    twist = {"linear": {"z": float(command["thrust"])}, "angular": rates}
+    yield Message("rate_commands", "geometry_msgs/TwistStamped", {"header": header, "twist": twist})
+    if not np.isnan(command["throttle"]):
+        yield Message("throttle", "std_msgs/Float64", {"data": float(command["throttle"])})
 
 
 def _array(topic: str, values: Array) -> Message:

@@ -53,3 +53,8 @@ FIXED_SIZES = {
 
 def is_input(name: str) -> bool:
     return name in INPUTS or name.startswith("image_")
+
+
+def rotor_names(count: int) -> tuple[str, ...]:
+    """For messages, in the order of `rotor_thrust`."""
+    return tuple(f"rotor_{number}" for number in range(1, count + 1))

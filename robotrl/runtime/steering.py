@@ -1,4 +1,4 @@
-"""What the user asks for."""
+"""The velocity that the user asks for."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.runtime.driver import Operator
 from robotrl.runtime.policy import Policy
-from robotrl.runtime.signals import USER_INPUTS, Array
+from robotrl.runtime.signals import Array
 
 STICK_DEADBAND = 0.05
 
@@ -17,8 +17,6 @@ class Steering:
     """The velocity command, within what was trained. Sticks that are off centre overrule `ask`."""
 
     def __init__(self, policy: Policy, timeout: float) -> None:
-        if others := sorted(USER_INPUTS.intersection(policy.inputs) - {"velocity_command"}):
-            raise InputError(f"{policy.path} reads {others[0]}, which the control loop cannot supply")
         ranges = policy.manifest.command_ranges.get("velocity_command", ())
         if "velocity_command" in policy.inputs and len(ranges) != 3:
             raise InputError(f"{policy.path} does not say which three ranges of velocity_command it was trained on")

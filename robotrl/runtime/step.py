@@ -4,14 +4,15 @@ from enum import Enum
 from typing import NamedTuple
 
 from robotrl.runtime.driver import JointCommand
+from robotrl.runtime.flight_driver import FlightCommand
 from robotrl.runtime.signals import Signals
 
 
 class State(Enum):
     IDLE = "idle"  # nothing is sent
-    STARTING = "starting"  # a ramp to the policy's default pose
+    STARTING = "starting"  # a ramp to the policy's default pose, or arming and take-off
     RUNNING = "running"
-    STOPPING = "stopping"  # the policy stands still; then a ramp to the rest pose, and the gains fade
+    STOPPING = "stopping"  # a ramp to the rest pose, or a landing
     FAULT = "fault"  # the safe stop is sent, if the robot was being commanded, until `reset`
 
 
@@ -38,10 +39,24 @@ FAULTS = (
     "exception",
     "interrupted",
 )
+# Besides those, for a policy that reads a goal or an object; and for one that flies.
+GOAL_FAULTS = ("invalid_goal", "invalid_object")
+FLIGHT_FAULTS = (
+    "link_lost",
+    "estimate_unsettled",
+    "estimate_lost",
+    "estimate_jump",
+    "geofence",
+    "airborne",
+    "arming_refused",
+    "takeoff_failed",
+    "pilot_override",
+    "vehicle_fault",
+)
 
 
 class Fault(NamedTuple):
-    name: str  # one of FAULTS
+    name: str  # one of those above
     detail: str  # which joint or signal, its value, and the limit
 
     def __str__(self) -> str:
@@ -65,7 +80,7 @@ class Step(NamedTuple):
     state: State  # after it
     fault: Fault | None  # the latched fault; when idle, what would refuse a `start`
     signals: Signals  # the sensors' and the user's, with no batch axis; empty while one is missing
-    command: JointCommand | None  # in a dry run, what would have been sent
+    command: JointCommand | FlightCommand | None  # in a dry run, what would have been sent
     lateness: float  # seconds after its deadline that it began
     duration: float  # seconds of real time from reading to writing
     inference: float  # of those, in the policy; 0 where it did not run

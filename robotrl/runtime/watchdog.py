@@ -16,29 +16,29 @@ import time
 import numpy as np
 
 from robotrl.errors import InputError
-from robotrl.runtime.driver import Driver
-from robotrl.runtime.joints import Joints
+from robotrl.runtime.driver import Link, Reading
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Fault
+from robotrl.runtime.supervision import Rescue
 
 STARTUP_SECONDS = 60.0
-REPEAT_SECONDS = 1.0  # for how long the stop is repeated once the loop's process is gone
+REPEAT_SECONDS = 1.0  # for how long, at least, the stop goes on once the loop's process is gone
 
 # The two processes share an array of numbers, so that a heartbeat costs no system call.
 BEAT = 0  # the monotonic time of the last command; 0 while the robot is not being commanded
 READY = 1
 TRIPS = 2
-POSITION = 3  # from here on, the joints' last good positions
+MEMO = 3  # from here on, what the supervisor leaves for the rescue
 
 
 class Watchdog:
     """The control loop's end."""
 
-    def __init__(self, driver: Driver, joints: Joints) -> None:
+    def __init__(self, driver: Link, rescue: Rescue, memo_size: int) -> None:
         setup = dataclasses.replace(driver.setup, clock=time.monotonic, watchdog=True)
         with tempfile.TemporaryFile() as file:
-            file.truncate(8 * (POSITION + len(joints.names)))
-            self._shared, self._position = _map(file.fileno())
+            file.truncate(8 * (MEMO + memo_size))
+            self._shared, self._memo = _map(file.fileno())
             self._process = subprocess.Popen(
                 [sys.executable, "-m", __name__, str(file.fileno())],
                 stdin=subprocess.PIPE,
@@ -50,14 +50,14 @@ class Watchdog:
         self.pid, self._trips_seen = self._process.pid, 0.0
         threading.Thread(target=self._process.wait, daemon=True).start()  # sets `returncode` the moment it dies
         try:
-            self._hand_over(pickle.dumps((type(driver), setup, joints)))
+            self._hand_over(pickle.dumps((type(driver), setup, rescue)))
         except BaseException:
             self._process.kill()
             self.close()
             raise
 
-    def beat(self, position: Array) -> None:
-        self._position[...] = position
+    def beat(self, memo: Array) -> None:
+        self._memo[...] = memo
         self._shared[BEAT] = time.monotonic()
 
     def disarm(self) -> None:
@@ -95,14 +95,14 @@ class Watchdog:
 
 def _map(descriptor: int) -> tuple["memoryview[float]", Array]:
     memory = mmap.mmap(descriptor, 0)
-    return memoryview(memory).cast("d"), np.frombuffer(memory, float)[POSITION:]
+    return memoryview(memory).cast("d"), np.frombuffer(memory, float)[MEMO:]
 
 
-def _watch(driver: Driver, joints: Joints, shared: "memoryview[float]", position: Array) -> None:
+def _watch(driver: Link, rescue: Rescue, shared: "memoryview[float]", memo: Array) -> None:
     period = 1 / driver.setup.control_hz
     patience = period + driver.setup.profile.limits.max_lateness
-    tripped, leave_at = False, None
-    while leave_at is None or time.monotonic() < leave_at:
+    tripped, may_leave, leave_at = False, True, None
+    while leave_at is None or time.monotonic() < leave_at or not may_leave:
         if leave_at is not None:
             time.sleep(period)
         elif select.select([sys.stdin], [], [], period if tripped else period / 2)[0]:  # the pipe has closed
@@ -111,26 +111,27 @@ def _watch(driver: Driver, joints: Joints, shared: "memoryview[float]", position
             leave_at = time.monotonic() + REPEAT_SECONDS
         now, beat = time.monotonic(), shared[BEAT]
         silent = bool(beat) and (leave_at is not None or now - beat > patience)
-        shared[TRIPS] += silent and not tripped
-        tripped = silent
+        first, tripped, may_leave = silent and not tripped, silent, True
+        shared[TRIPS] += first
         if tripped:
-            with contextlib.suppress(Exception):  # some drivers need the robot's state to write; try either way
-                driver.read()
+            reading = Reading()
+            with contextlib.suppress(Exception):  # the stop goes out either way
+                reading = driver.read()
             with contextlib.suppress(OSError):  # try again in a period
-                driver.write(joints.to_motors(joints.safe_stop(position)))
+                may_leave = rescue.send(driver, reading, memo, first)
 
 
 def _main() -> None:
     # A service manager signals every process at once. This one leaves when the loop has.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    shared, position = _map(int(sys.argv[1]))
-    kind, setup, joints = pickle.load(sys.stdin.buffer)
+    shared, memo = _map(int(sys.argv[1]))
+    kind, setup, rescue = pickle.load(sys.stdin.buffer)
     try:
         with contextlib.closing(kind(setup)) as driver:
             driver.take_control()
             shared[READY] = 1.0
-            _watch(driver, joints, shared, position)
+            _watch(driver, rescue, shared, memo)
     except InputError as error:
         sys.exit(f"robotrl watchdog: {error}")
 

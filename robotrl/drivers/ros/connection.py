@@ -9,11 +9,11 @@ from rclpy.expand_topic_name import expand_topic_name
 from rclpy.validate_full_topic_name import validate_full_topic_name
 
 from robotrl.errors import InputError, unknown
-from robotrl.runtime.driver import Setup
+from robotrl.runtime.driver import FLIGHT_SIGNALS, Setup
 from robotrl.runtime.profile import Joint, Profile
 from robotrl.settings import Bounds, Checked, Positive, from_mapping
 
-TOPIC_SETTINGS = ("joint_states", "imu", "commands", "gains")
+TOPIC_SETTINGS = ("joint_states", "imu", "odom", "commands", "gains", "rate_commands", "rotor_commands")
 SIGNALS = ("joint_pos", "joint_vel", "imu_quat", "imu_gyro")
 
 
@@ -29,6 +29,10 @@ class RosConnection(Checked):
     discovery_timeout: Positive = 5.0  # seconds that `start` waits for the robot to subscribe
     on_robot: bool = False
     watchdog: bool = True
+    odom: str = "odom"
+    rate_commands: str = "rate_commands"
+    rotor_commands: str = "rotor_commands"
+    max_position_variance: Positive = 0.25  # m², along any axis of `odom`
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -46,16 +50,24 @@ class RosConnection(Checked):
     def sends_gains(self) -> bool:
         return self.controller in ("joint_state", "effort")
 
+    def command_topic(self, setup: Setup) -> str:
+        if setup.multirotor is None:
+            return self.commands
+        return self.rotor_commands if "rotor_thrust" in setup.outputs else self.rate_commands
+
     def check(self, setup: Setup) -> None:
-        if lacking := [name for name in setup.signals if name not in SIGNALS]:
-            raise InputError(f"the policy needs {lacking[0]!r}, and the ros driver reads only {', '.join(SIGNALS)}")
+        reads = SIGNALS if setup.multirotor is None else FLIGHT_SIGNALS
+        if lacking := [name for name in setup.signals if name not in (*reads, "object_pos")]:
+            raise InputError(f"the policy needs {lacking[0]!r}, and the ros driver reads only {', '.join(reads)}")
+        if setup.multirotor is not None:
+            return
         if self.controller in ("position", "effort"):
             self._check_order(setup.motors)
         if self.controller == "effort":
             for motor, joint in zip(setup.motors, profile_entries(setup), strict=True):
                 if joint.max_torque is None:
                     raise InputError(f"an effort controller needs a max_torque for {motor!r} in the profile")
-                if (joint.safe_stop or setup.profile.safe_stop) == "hold":
+                if (joint.safe_stop or setup.profile.safe_stop_for(setup.kind)) == "hold":
                     raise InputError(f"an effort controller goes limp when idle, so it cannot hold {motor!r}: use damp")
 
     def _check_order(self, motors: tuple[str, ...]) -> None:

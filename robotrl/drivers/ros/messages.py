@@ -3,14 +3,24 @@
 Every number goes through `float`: rclpy sends an int or a float32 in a float64 field as garbage.
 """
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 from builtin_interfaces.msg import Time
+from geometry_msgs.msg import PoseStamped, Quaternion, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.duration import Duration
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import Imu, JointState
 
+from robotrl.runtime.driver import Clock
+from robotrl.runtime.rotations import rotation_matrix
+from robotrl.runtime.signals import Array, Signals
+
+LAST_COMMAND_WAIT = Duration(seconds=0.5)
 RELIABLE = QoSProfile(depth=10, reliability=ReliabilityPolicy.RELIABLE)
 
 
@@ -34,6 +44,19 @@ def to_stamp(seconds: float) -> Time:
     return Time(sec=sec, nanosec=nanosec)
 
 
+def stamp_by(clock: Clock) -> Time:
+    """Now: the calendar's time, unless the loop follows a simulator's."""
+    return to_stamp(time.time() if clock is time.monotonic else clock())
+
+
+def xyz(vector: Any) -> Array:
+    return np.array([vector.x, vector.y, vector.z])
+
+
+def wxyz(quat: Quaternion) -> Array:
+    return np.array([quat.w, quat.x, quat.y, quat.z])
+
+
 def floats(values: Iterable[Any]) -> list[float]:
     return [float(value) for value in values]
 
@@ -54,3 +77,33 @@ def imu(stamp: Time, quat_wxyz: Iterable[Any], gyro: Iterable[Any]) -> Imu:
     rate.x, rate.y, rate.z = floats(gyro)
     message.linear_acceleration_covariance[0] = -1.0  # not measured
     return message
+
+
+def twist_stamped(stamp: Time, linear: Iterable[Any] = (0, 0, 0), angular: Iterable[Any] = (0, 0, 0)) -> TwistStamped:
+    message = TwistStamped()
+    message.header.stamp, message.header.frame_id = stamp, "base_link"
+    _fill(message.twist.linear, linear)
+    _fill(message.twist.angular, angular)
+    return message
+
+
+def pose_stamped(stamp: Time, frame: str, position: Iterable[Any]) -> PoseStamped:
+    message = PoseStamped()
+    message.header.stamp, message.header.frame_id = stamp, frame
+    _fill(message.pose.position, position)
+    return message
+
+
+def odometry(stamp: Time, frame: str, signals: Signals) -> Odometry:
+    """From the four signals of a free base. As ROS has it, the twist is in the body's frame."""
+    message, attitude = Odometry(child_frame_id="base_link"), imu(stamp, signals["imu_quat"], signals["imu_gyro"])
+    message.header.stamp, message.header.frame_id = stamp, frame
+    pose, twist = message.pose.pose, message.twist.twist
+    pose.orientation, twist.angular = attitude.orientation, attitude.angular_velocity
+    _fill(pose.position, signals["base_pos"])
+    _fill(twist.linear, signals["base_vel"] @ rotation_matrix(signals["imu_quat"]))
+    return message
+
+
+def _fill(vector: Any, values: Iterable[Any]) -> None:
+    vector.x, vector.y, vector.z = floats(values)

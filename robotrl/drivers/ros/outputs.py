@@ -13,12 +13,10 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from robotrl.drivers.ros.connection import RosConnection, profile_entries
-from robotrl.drivers.ros.messages import RELIABLE, floats, joint_state, to_stamp
+from robotrl.drivers.ros.messages import LAST_COMMAND_WAIT, RELIABLE, floats, joint_state, stamp_by
 from robotrl.drivers.ros.sensors import Joints
 from robotrl.runtime.driver import JointCommand, Setup
 from robotrl.runtime.signals import Array
-
-LAST_COMMAND_WAIT = Duration(seconds=0.5)
 
 
 class Output(ABC):
@@ -41,7 +39,7 @@ class Output(ABC):
         (position, velocity), arrived = self.joints.poll()
         with np.errstate(all="ignore"):
             torque = command.kp * (command.position - position) + command.kd * (command.velocity - velocity)
-        fresh = self.setup.clock() - arrived.min(axis=0) <= self.setup.profile.limits.max_age
+        fresh = self.setup.clock() - arrived[: self.joints.needed_rows].min(axis=0) <= self.setup.profile.limits.max_age
         return np.where(fresh & np.isfinite(torque), torque, 0.0).clip(-self.max_torque, self.max_torque)
 
 
@@ -53,8 +51,7 @@ class JointStateOutput(Output):
         super().__init__(node, connection, setup, joints)
 
     def write(self, command: JointCommand) -> None:
-        clock, motors = self.setup.clock, self.setup.motors
-        stamp = to_stamp(time.time() if clock is time.monotonic else clock())
+        stamp, motors = stamp_by(self.setup.clock), self.setup.motors
         message = joint_state(stamp, motors, command.position, command.velocity, self.torque(command))
         self._gains.publish(joint_state(stamp, motors, command.kp, command.kd))
         self.publisher.publish(message)

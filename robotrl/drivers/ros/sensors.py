@@ -3,13 +3,14 @@
 import math
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from rclpy.node import Node
 from rclpy.topic_endpoint_info import TopicEndpointInfo
 from sensor_msgs.msg import Imu, JointState
 
-from robotrl.drivers.ros.messages import best_effort, take
+from robotrl.drivers.ros.messages import best_effort, take, wxyz, xyz
 from robotrl.runtime.driver import Clock, Reading
 from robotrl.runtime.signals import Array
 
@@ -24,8 +25,9 @@ def node_names(endpoints: Sequence[TopicEndpointInfo]) -> list[str]:
 class Joints:
     """Matches every message by name, so joints may come in any order, some at a time, from several publishers."""
 
-    def __init__(self, node: Node, topic: str, motors: Sequence[str], clock: Clock) -> None:
+    def __init__(self, node: Node, topic: str, motors: Sequence[str], clock: Clock, needs_speed: bool = True) -> None:
         self._node, self._motors, self._clock = node, motors, clock
+        self.needed_rows = 2 if needs_speed else 1
         self._subscription = node.create_subscription(JointState, topic, lambda _: None, best_effort(JOINT_STATE_DEPTH))
         self._topic = self._subscription.topic_name
         self._index = {motor: i for i, motor in enumerate(motors)}
@@ -52,7 +54,7 @@ class Joints:
         for signal, row, oldest in zip(("joint_pos", "joint_vel"), values, arrived.min(axis=1), strict=True):
             if oldest > -math.inf:
                 reading.signals[signal], reading.arrived[signal] = row, float(oldest)
-        reading.missing = self._missing(arrived)
+        reading.missing = self._missing(arrived[: self.needed_rows])
         if self._two_robots():
             names = ", ".join(node_names(self._node.get_publishers_info_by_topic(self._topic)))
             reading.second_robot = f"{self._topic} has publishers that do not each report joints of their own: {names}"
@@ -94,15 +96,17 @@ class Joints:
         return len(groups) < self._publishers or len(ours) != len(set(ours))
 
 
-class Orientation:
-    def __init__(self, node: Node, topic: str, clock: Clock) -> None:
+class Newest:
+    """A topic with one publisher, of which only the newest message counts."""
+
+    def __init__(self, node: Node, kind: Any, topic: str, clock: Clock) -> None:
         self._node, self._clock = node, clock
-        self._subscription = node.create_subscription(Imu, topic, lambda _: None, best_effort())
+        self._subscription = node.create_subscription(kind, topic, lambda _: None, best_effort())
         self._topic = self._subscription.topic_name
-        self._message: Imu | None = None
+        self._message: Any = None
         self._arrived = -math.inf
 
-    def add_to(self, reading: Reading) -> None:
+    def _poll(self, reading: Reading) -> Any:
         now = self._clock()
         if self._arrived > now:  # time went back
             self._message = None
@@ -112,14 +116,22 @@ class Orientation:
             names = ", ".join(node_names(self._node.get_publishers_info_by_topic(self._topic)))
             reading.second_robot = f"{self._topic} has several publishers: {names}"
         if self._message is None:
-            reading.missing = reading.missing or f"no Imu has come on {self._topic}"
+            reading.missing = reading.missing or f"no {self._subscription.msg_type.__name__} has come on {self._topic}"
+        return self._message
+
+
+class Orientation(Newest):
+    def __init__(self, node: Node, topic: str, clock: Clock) -> None:
+        super().__init__(node, Imu, topic, clock)
+
+    def add_to(self, reading: Reading) -> None:
+        if (message := self._poll(reading)) is None:
             return
-        q, rate = self._message.orientation, self._message.angular_velocity
         for signal, field, values in (
-            ("imu_quat", "orientation", (q.w, q.x, q.y, q.z)),
-            ("imu_gyro", "angular_velocity", (rate.x, rate.y, rate.z)),
+            ("imu_quat", "orientation", wxyz(message.orientation)),
+            ("imu_gyro", "angular_velocity", xyz(message.angular_velocity)),
         ):
-            if getattr(self._message, f"{field}_covariance")[0] == -1:
+            if getattr(message, f"{field}_covariance")[0] == -1:
                 reading.missing = reading.missing or f"{self._topic} marks its {field} as not measured"
             else:
-                reading.signals[signal], reading.arrived[signal] = np.array(values), self._arrived
+                reading.signals[signal], reading.arrived[signal] = values, self._arrived

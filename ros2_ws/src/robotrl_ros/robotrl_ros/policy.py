@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -17,7 +17,7 @@ from std_srvs.srv import Trigger
 
 from robotrl.drivers import open_driver
 from robotrl.drivers.ros.connection import TOPIC_SETTINGS, RosConnection
-from robotrl.drivers.ros.messages import best_effort
+from robotrl.drivers.ros.messages import best_effort, wxyz, xyz
 from robotrl.errors import InputError
 from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop
@@ -43,19 +43,44 @@ class Parameters:
 
 
 class Requests:
-    """What users ask of the loop: `cmd_vel` and the four services."""
+    """What users ask of the loop: `cmd_vel`, goals and the services; and what perception tells it."""
 
     def __init__(self, node: Node, loop: ControlLoop, stamped: bool, clock_problem: Callable[[], str]) -> None:
         self._node, self._loop, self._clock_problem = node, loop, clock_problem
         self._wake = node.create_guard_condition(lambda: None)
         node.create_subscription(TwistStamped if stamped else Twist, "cmd_vel", self._steer, best_effort())
+        inputs, flies = loop.policy.inputs, loop.policy.manifest.multirotor is not None
+        for topic, kind, callback, wanted in (
+            ("goal_pose", PoseStamped, self._set_goal, "goal_pos" in inputs),
+            ("goal_twist", TwistStamped, self._set_goal_velocity, "goal_vel" in inputs),
+            ("object_pose", PoseStamped, self._see_object, "object_pos" in inputs),
+            ("mocap_pose", PoseStamped, self._see_pose, flies and loop.driver.setup.profile.flight.uses_mocap),
+        ):
+            if wanted:
+                node.create_subscription(kind, topic, callback, best_effort())
         node.create_service(Trigger, "~/start", self._start, callback_group=ReentrantCallbackGroup())
-        for name, request in (("stop", loop.stop), ("estop", loop.estop), ("reset", loop.reset)):
+        for name in ["stop", "estop", "reset"] + ["kill"] * flies:
+            request = getattr(loop, name)
             node.create_service(Trigger, f"~/{name}", lambda _, __, request=request: _response(request()))
 
     def _steer(self, message: Twist | TwistStamped) -> None:
         twist = message.twist if isinstance(message, TwistStamped) else message
-        reply = self._loop.steer((twist.linear.x, twist.linear.y, twist.angular.z))
+        self._heed(self._loop.steer((twist.linear.x, twist.linear.y, twist.angular.z)))
+
+    def _set_goal(self, message: PoseStamped) -> None:
+        self._heed(self._loop.set_goal(xyz(message.pose.position), message.header.frame_id))
+
+    def _set_goal_velocity(self, message: TwistStamped) -> None:
+        self._heed(self._loop.set_goal_velocity(xyz(message.twist.linear), message.header.frame_id))
+
+    def _see_object(self, message: PoseStamped) -> None:
+        self._heed(self._loop.see_object(xyz(message.pose.position), message.header.frame_id))
+
+    def _see_pose(self, message: PoseStamped) -> None:
+        pose = message.pose
+        self._heed(self._loop.see_pose(xyz(pose.position), wxyz(pose.orientation), message.header.frame_id))
+
+    def _heed(self, reply: Reply) -> None:
         if not reply.success:
             self._node.get_logger().warning(reply.message, throttle_duration_sec=5.0)
 

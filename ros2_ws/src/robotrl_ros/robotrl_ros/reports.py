@@ -3,16 +3,15 @@
 import threading
 from collections.abc import Callable
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.node import Node
 from sensor_msgs.msg import Imu, JointState
 
-from robotrl.drivers.ros.messages import RELIABLE, imu, joint_state
+from robotrl.drivers.ros.messages import RELIABLE, imu, joint_state, odometry
 from robotrl.runtime.loop import ControlLoop
-from robotrl.runtime.signals import Array
 from robotrl.runtime.step import State, Step
 
 DIAGNOSTICS_PERIOD = 0.5
@@ -31,7 +30,7 @@ class Diagnostics:
         self._lock = threading.Lock()
 
     def __call__(self, step: Step) -> None:
-        if (now := (step.state, step.fault and step.fault.name)) != self._seen:
+        if (now := (step.state, step.fault and step.fault.name, self._loop.airborne)) != self._seen:
             self._seen = now
             self._changed.trigger()
 
@@ -47,6 +46,7 @@ class Diagnostics:
                 "fault": fault.name if fault else "",
                 "fault_detail": fault.detail if fault else "",
                 "warning": problem,
+                "airborne": str(self._loop.airborne).lower(),
             } | {name: str(round(figure, 3)) for name, figure in self._loop.timing.summary().items()}
             level = DiagnosticStatus.WARN if fault or problem else DiagnosticStatus.OK
             status = DiagnosticStatus(
@@ -68,28 +68,37 @@ class Diagnostics:
 
 
 class RobotState:
-    """`joint_states` and `imu` for a robot that does not publish them, in the policy's names and the body's axes."""
+    """`joint_states` or `odom`, and `imu`, for a robot that does not publish them, in the policy's terms."""
 
     def __init__(self, node: Node, loop: ControlLoop) -> None:
         self._node, self._loop = node, loop
-        self._joint_states = node.create_publisher(JointState, "joint_states", RELIABLE)
-        self._imu = node.create_publisher(Imu, "imu", RELIABLE)
+        setup = loop.driver.setup
+        self._flies, self._frame = setup.multirotor is not None, setup.profile.frame_for(setup.kind)
+        kind, topic = (Odometry, "odom") if self._flies else (JointState, "joint_states")
+        self._state = node.create_publisher(kind, topic, RELIABLE)
+        self._imu = None if setup.kind == "arm" else node.create_publisher(Imu, "imu", RELIABLE)
         self._stepped = node.create_guard_condition(self._publish)
-        self._published: Array = np.zeros(0)
+        self._published: dict[str, float | None] = {}  # when what was last published had arrived
 
     def __call__(self, _: Step) -> None:
         self._stepped.trigger()
 
     def _publish(self) -> None:
-        step = self._loop.last
-        if step is None or not step.signals:
+        if (step := self._loop.last) is None:
             return
         signals, stamp = step.signals, self._node.get_clock().now().to_msg()
-        joints = np.array([signals["joint_pos"], signals["joint_vel"]])
-        # After a lost link the driver repeats what it last heard, which must not go out with a new stamp.
-        if step.fault and np.array_equal(joints, self._published, equal_nan=True):
-            return
-        self._published = joints
-        self._joint_states.publish(joint_state(stamp, self._loop.policy.manifest.joints, *joints))
-        if "imu_quat" in signals and "imu_gyro" in signals:
+        if self._flies:
+            is_live = self._is_live(step, "imu_quat", "imu_gyro")
+            if is_live and self._is_live(step, "base_pos", "base_vel"):
+                self._state.publish(odometry(stamp, self._frame, signals))
+        elif is_live := self._is_live(step, "joint_pos"):
+            joints = self._loop.policy.manifest.joints
+            self._state.publish(joint_state(stamp, joints, signals["joint_pos"], signals.get("joint_vel", ())))
+        if is_live and self._imu is not None and "imu_quat" in signals and "imu_gyro" in signals:
             self._imu.publish(imu(stamp, signals["imu_quat"], signals["imu_gyro"]))
+
+    def _is_live(self, step: Step, *names: str) -> bool:
+        """After a lost link the driver repeats what it last heard, which must not go out with a new stamp."""
+        arrived = self._loop.arrived.get(names[0])
+        before, self._published[names[0]] = self._published.get(names[0]), arrived
+        return arrived != before and all(name in step.signals for name in names)

@@ -1,0 +1,1 @@
+"""Supervising a multirotor: its guards, its take-off and its landings."""
