@@ -28,6 +28,7 @@ class Scene:
     robot: str
     model: Path | None
     start: Start
+    cube: bool = True  # for an arm
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def serve(requests: Iterator[str], answers: TextIO) -> int:
     try:
         scene = from_mapping(Scene, json.loads(next(requests)), "the sim node's parameters")
         robot = load_robot(scene.robot)
-        simulator = Simulator(robot, scene.model, start=scene.start)
+        simulator = Simulator(robot, scene.model, start=scene.start, cube=scene.cube and robot.kind == "arm")
     except InputError as error:
         answer({"error": str(error)})
         return 2
@@ -61,8 +62,9 @@ def serve(requests: Iterator[str], answers: TextIO) -> int:
 
 
 def _state(simulator: Simulator) -> dict[str, Any]:
-    body_vel = simulator.base_vel @ rotation_matrix(simulator.base_quat)
-    arrays = simulator.signals() | {"torque": simulator.torque, "body_vel": body_vel}
+    arrays = simulator.signals() | {"torque": simulator.torque}
+    if simulator.robot.floating:
+        arrays["body_vel"] = simulator.base_vel @ rotation_matrix(simulator.base_quat)
     return {name: values.tolist() for name, values in arrays.items()}
 
 
