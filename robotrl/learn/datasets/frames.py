@@ -11,7 +11,15 @@ import pyarrow as pa
 from robotrl.errors import InputError
 from robotrl.learn.datasets.columns import Source
 from robotrl.learn.datasets.metadata import Episode
-from robotrl.learn.datasets.storage import BATCH_VALUES, BadRow, batches, numbers, parquet_file, whole_numbers
+from robotrl.learn.datasets.storage import (
+    BATCH_VALUES,
+    BadRow,
+    batches,
+    numbers,
+    parquet_file,
+    values_in_lists,
+    whole_numbers,
+)
 
 MAX_BYTES = 64 * 2**30
 
@@ -73,6 +81,10 @@ class Frames:
     def _check_length(self, path: Path, listed: list[Episode]) -> None:
         with parquet_file(path, list(self._sizes)) as file:
             rows = file.metadata.num_rows
+            for column, size in self._sizes.items():
+                # A batch is so many rows, so rows far wider than stated would fill the memory before they were seen.
+                if (values := values_in_lists(file, column)) > rows * size + BATCH_VALUES:
+                    raise InputError(f"{path}: {column} has {values // max(rows, 1):,} values a frame, not {size}")
         if rows == 0:
             raise InputError(f"{path}: episode {listed[0].episode_index} is empty")
         if rows < (expected := sum(episode.length for episode in listed)):

@@ -86,7 +86,7 @@ def episodes_by_file(folder: Path, info: Info) -> dict[Path, list[Episode]]:
     entries = _entries_v3(folder) if info.codebase_version == "v3.0" else _entries_v2(folder, info)
     paths: dict[tuple[int, ...], Path] = {}
     for count, (episode, place) in enumerate(entries, 1):
-        if count > MAX_EPISODES:
+        if max(count, info.total_episodes or 0) > MAX_EPISODES:
             raise InputError(f"{folder} holds more than the limit of {MAX_EPISODES:,} episodes")
         if episode.length < 1:
             raise InputError(f"{folder}: episode {episode.episode_index} is empty")

@@ -17,6 +17,7 @@ from robotrl.robots.description import Robot
 __all__ = ["Dataset", "Description", "Units", "describe", "open_dataset"]
 
 SAMPLE_FRAMES = 4096
+MAX_USUAL_GAP = 0.5  # radians between a joint and its target
 ARM_REACH = 5.0  # metres; positions beyond it are in another unit
 
 
@@ -38,6 +39,8 @@ class Dataset:
 def open_dataset(folder: Path, robot: Robot | None = None, units: Units = Units()) -> Dataset:  # noqa: B008
     """Checks every frame. Without a robot, nothing is reordered or converted but lengths."""
     description, info = describe(folder), read_info(folder)
+    if robot is not None and not robot.joints:
+        robot = None
     try:
         sources = find_sources(info, None if robot is None else robot.joints, units)
     except InputError as error:
@@ -55,6 +58,8 @@ def open_dataset(folder: Path, robot: Robot | None = None, units: Units = Units(
         converted_from = dict(zip(robot.joints, per_joint, strict=True))
         for signal, source in angles.items():
             _convert_joints(frames, signal, source, robot, per_joint, scale, offset)
+        if robot.kind == "arm" and len(angles) == 2 and not angles["joint_pos_target"].is_si:
+            _check_targets_are_positions(folder, frames, robot)
     for signal in POSITIONS:
         if signal in sources and not sources[signal].is_si:
             _convert_position(frames, signal, sources[signal], robot, units.lengths)
@@ -72,7 +77,7 @@ def _joint_units(
     evidence = Evidence(
         lowest=np.min([values.min(0) for values in arrays], axis=0),
         highest=np.max([values.max(0) for values in arrays], axis=0),
-        sample=np.array(arrays[0][:: len(arrays[0]) // SAMPLE_FRAMES + 1], np.float64),
+        sample=_sample(arrays[0]),
         from_so_arm=description.robot == "so101",
     )
     return joint_units(robot, units, evidence)
@@ -101,6 +106,21 @@ def _convert_joints(
                 "if the calibration is, --units.zeros and --units.flipped",
             )
         values[block] = radians
+
+
+def _check_targets_are_positions(folder: Path, frames: Frames, robot: Robot) -> None:
+    """Steps, speeds or targets in another unit would all pass for positions within range."""
+    gaps = np.median(np.abs(_sample(frames.signals["joint_pos_target"]) - _sample(frames.signals["joint_pos"])), axis=0)
+    for joint, gap in zip(robot.joints, gaps, strict=True):
+        if gap > MAX_USUAL_GAP and joint != robot.gripper:  # a gripper squeezes by aiming past what it holds
+            raise InputError(
+                f"{folder}: for {joint}, {layout.ACTION} is usually {gap:.2f} rad from {layout.STATE}; "
+                "actions must be joint positions in the state's unit, not steps or speeds"
+            )
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    return np.array(values[:: len(values) // SAMPLE_FRAMES + 1], np.float64)
 
 
 def _convert_position(frames: Frames, signal: str, source: Source, robot: Robot | None, unit: str) -> None:

@@ -1,6 +1,7 @@
 """A data set's JSON and Parquet files, read within limits and with errors that name the file."""
 
 import contextlib
+import io
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -35,9 +36,9 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object."""
-    for number, line in enumerate(_text(path, MAX_JSON_LINES_BYTES).split("\n"), 1):
+    for number, line in enumerate(io.StringIO(_text(path, MAX_JSON_LINES_BYTES), newline=None), 1):
         if line.strip():
-            yield number, _json_object(line, path, number)
+            yield number, _json_object(line.rstrip(), path, number)
 
 
 @contextlib.contextmanager
@@ -61,6 +62,14 @@ def parquet_file(path: Path, columns: Sequence[str]) -> Iterator[pq.ParquetFile]
 
 def batches(file: pq.ParquetFile, columns: Sequence[str], values_per_row: int) -> Iterator[pa.RecordBatch]:
     return file.iter_batches(max(1, BATCH_VALUES // values_per_row), columns=list(columns), use_threads=False)
+
+
+def values_in_lists(file: pq.ParquetFile, column: str) -> int:
+    """From the footer alone."""
+    footer = file.metadata
+    leaves = [leaf for leaf in range(footer.num_columns) if file.schema.column(leaf).path.startswith(f"{column}.list.")]
+    groups = map(footer.row_group, range(footer.num_row_groups))
+    return sum(group.column(leaf).num_values for group in groups for leaf in leaves)
 
 
 def numbers(batch: pa.RecordBatch, name: str, size: int = 1) -> np.ndarray:

@@ -55,7 +55,7 @@ def plausible_range(robot: Robot) -> tuple[np.ndarray, np.ndarray]:
 
 def joint_units(robot: Robot, units: Units, evidence: Evidence) -> tuple[str, ...]:
     """The unit of each joint: the user's, or else the only one that fits."""
-    is_gripper = np.array([name == getattr(robot, "gripper", None) for name in robot.joints])
+    is_gripper = np.array([name == robot.gripper for name in robot.joints])
     low, high = plausible_range(robot)
     could_be_radians = (evidence.lowest >= low) & (evidence.highest <= high)
     arm = units.joints if units.joints != "auto" else _arm_unit(robot, evidence, ~is_gripper)
@@ -75,9 +75,7 @@ def to_radians(robot: Robot, units: Units, per_joint: tuple[str, ...]) -> tuple[
     for index, (name, unit) in enumerate(zip(robot.joints, per_joint, strict=True)):
         low, high = robot.joint_pos_min[index], robot.joint_pos_max[index]
         if unit in ("percent", "fraction"):
-            first, last = (
-                (0, 1) if unit == "fraction" else (0 if name == getattr(robot, "gripper", None) else -100, 100)
-            )
+            first, last = (0, 1) if unit == "fraction" else (0 if name == robot.gripper else -100, 100)
             if name in units.flipped:
                 first, last = last, first
             scale = (high - low) / (last - first)
@@ -113,10 +111,12 @@ def _arm_unit(robot: Robot, evidence: Evidence, arm: np.ndarray) -> str:
 
 def _gripper_unit(arm_unit: str, evidence: Evidence, index: int, could_be_radians: bool) -> str:
     lowest, highest = evidence.lowest[index], evidence.highest[index]
-    if arm_unit == "radians":
-        if could_be_radians and not (lowest >= 0 and highest == 1):
-            return "radians"
-    elif lowest >= 0 and highest <= 100 and (evidence.from_so_arm or arm_unit == "percent"):
+    looks_like_fraction = lowest >= 0 and highest == 1
+    if arm_unit == "radians" and could_be_radians and not looks_like_fraction:
+        return "radians"
+    # LeRobot gives its arms' grippers in percent, whatever the unit of their other joints.
+    from_lerobot = evidence.from_so_arm or (arm_unit == "percent" and not could_be_radians)
+    if arm_unit != "radians" and from_lerobot and lowest >= 0 and highest <= 100 and not looks_like_fraction:
         return "percent"
     raise InputError(
         f"the gripper runs from {lowest:.4g} to {highest:.4g}, which does not settle its unit; "
