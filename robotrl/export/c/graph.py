@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx.inliner
+from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from robotrl.errors import InputError
@@ -19,7 +20,6 @@ from robotrl.runtime.policy import MAX_POLICY_BYTES, Policy
 from robotrl.runtime.signals import INPUTS, OUTPUTS
 
 OLDEST_OPSET = 13
-MAX_STATEMENTS = 50_000
 RULES: dict[str, Rule] = {
     **elementwise.RULES,
     **movement.RULES,
@@ -47,13 +47,18 @@ def layout(shapes: Mapping[str, Shape]) -> dict[str, slice]:
 
 
 def translate(policy: Policy) -> Program:
-    model = onnx.load_model_from_string(read_bytes(policy.path, MAX_POLICY_BYTES))
+    try:
+        model = onnx.load_model_from_string(read_bytes(policy.path, MAX_POLICY_BYTES))
+    except DecodeError as error:
+        raise InputError(f"{policy.path} is in onnxruntime's own format: give the ONNX file instead") from error
     if model.functions:
         model = onnx.inliner.inline_local_functions(model)
     opset = max((entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS), default=0)
     try:
         if opset < OLDEST_OPSET:
             raise Untranslatable(f"it uses opset {opset}, and the oldest that can be translated is {OLDEST_OPSET}")
+        if not policy.outputs or not all(map(math.prod, (policy.inputs | policy.outputs).values())):
+            raise Untranslatable("it gives no command, or has a signal with no values")
         return _translate(policy, model.graph, opset)
     except Untranslatable as error:
         raise InputError(f"{policy.path} has no C form: {error}") from error
@@ -63,7 +68,7 @@ def _translate(policy: Policy, graph: onnx.GraphProto, opset: int) -> Program:
     program = Program()
     scope: dict[str, Any] = _argument(program, "inputs", policy.inputs)
     targets = _argument(program, "outputs", policy.outputs)
-    if policy.state.size:
+    if any(port.name == "state" for port in policy.session.get_inputs()):
         scope["state"] = targets["next_state"] = program.new(policy.state.shape, name="state")
     results = dict(zip((port.name for port in graph.output), _walk(program, graph, scope, opset), strict=True))
     for name, target in targets.items():
@@ -94,8 +99,6 @@ def _walk(program: Program, graph: onnx.GraphProto, outer: Scope, opset: int) ->
             scope[name] = (
                 np.zeros(result.shape, result.dtype) if isinstance(result, View) and not result.size else result
             )
-        if len(program.statements) > MAX_STATEMENTS:
-            raise Untranslatable(f"it needs more than the limit of {MAX_STATEMENTS:,} statements")
     return [_look_up(scope, port.name) for port in graph.output]
 
 
@@ -123,7 +126,7 @@ def _apply(program: Program, node: Node) -> Sequence[Any]:
         if node.operator not in RULES:
             raise Untranslatable("it is not among those that the C export knows")
         return RULES[node.operator](program, node)
-    except Untranslatable as error:
+    except (Untranslatable, ValueError, IndexError) as error:  # numpy's, for shapes that fit no batch of one
         result = next(filter(None, node.proto.output), "")[:80]
         raise Untranslatable(
             f"cannot translate the operator {node.operator[:80]} that gives {result!r}: {error}"

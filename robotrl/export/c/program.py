@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 MAX_VALUES = 1 << 23  # in one tensor, and in all constants together
+MAX_STATEMENTS = 50_000
 ELEMENT = re.compile(r"@(\d+)\[(\d+)")
 
 Shape = tuple[int, ...]
@@ -131,6 +132,8 @@ class Program:
         return result
 
     def emit(self, heads: list[str], body: list[str], target: View) -> None:
+        if len(self.statements) >= MAX_STATEMENTS:
+            raise Untranslatable(f"the policy needs more than the limit of {MAX_STATEMENTS:,} statements")
         self.statements.append(Statement(tuple(nested(heads, body)), target.buffer))
 
     def branch(self, line: str) -> None:

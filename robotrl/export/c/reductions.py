@@ -7,7 +7,7 @@ import numpy as np
 
 from robotrl.export.c.elementwise import whole_if
 from robotrl.export.c.node import Node, Rule
-from robotrl.export.c.program import Program, Value, View, loops, operand_literal
+from robotrl.export.c.program import Program, Untranslatable, Value, View, loops, operand_literal
 
 # What the total starts as, what an element makes of it, and the result.
 _REDUCTIONS = {
@@ -31,9 +31,14 @@ def product(program: Program, left: Value, right: Value) -> View:
         rows, columns = rows[..., None, :], columns[..., None, :, :]
     if columns.ndim > 1:
         columns = columns.seen(np.swapaxes, -1, -2)
-    shape = np.broadcast_shapes(rows.shape, columns.shape)
-    factors = rows.seen(np.broadcast_to, shape), columns.seen(np.broadcast_to, shape)
-    return program.reduce(("float total = 0;", "total += {0} * {1};", "total"), 1, *factors)
+    return _sum_of_products(program, 1, rows, columns)
+
+
+def _sum_of_products(program: Program, axes: int, *factors: View) -> View:
+    shape = np.broadcast_shapes(*(factor.shape for factor in factors))
+    term = " * ".join(f"{{{number}}}" for number in range(len(factors)))
+    steps = "float total = 0;", f"total += {term};", "total"
+    return program.reduce(steps, axes, *(factor.seen(np.broadcast_to, shape) for factor in factors))
 
 
 def transposed(matrix: Value) -> Value:
@@ -64,6 +69,31 @@ def _gemm(program: Program, node: Node) -> list[Value]:
         result = program.compute(f"{operand_literal(alpha)} * {{0}}", result)
     if bias is not None:
         result = program.compute("{0} + {1}" if beta == 1 else f"{{0}} + {operand_literal(beta)} * {{1}}", result, bias)
+    return [result]
+
+
+def _einsum(program: Program, node: Node) -> list[Value]:
+    sources, arrow, kept = node.attribute("equation").decode().replace(" ", "").partition("->")
+    terms = sources.split(",")
+    if not arrow or "." in sources or any(len(set(term)) < len(term) for term in terms):
+        raise Untranslatable("its equation has an ellipsis, a diagonal or no arrow")
+    letters = [*kept, *sorted(set(sources) - {",", *kept})]
+    factors = []
+    for term, value in zip(terms, node.inputs, strict=True):
+        ordered = program.view(value).seen(np.transpose, [term.index(letter) for letter in letters if letter in term])
+        factors.append(ordered[tuple(slice(None) if letter in term else None for letter in letters)])
+    return [_sum_of_products(program, len(letters) - len(kept), *factors)]
+
+
+def _cumulative_sum(program: Program, node: Node) -> list[Value]:
+    source, axis = node.inputs[0], node.known(1).item()
+    result = program.new(source.shape, source.dtype)
+    order = slice(None, None, -1 if node.attribute("reverse") else 1)
+    terms, sums = (view.seen(np.moveaxis, axis, 0)[order] for view in (source, result))
+    exclusive = node.attribute("exclusive")
+    program.assign(sums[0], "0" if exclusive else "{0}", terms[0])
+    # The loop runs along this axis in order, so each sum reads one that is finished.
+    program.assign(sums[1:], "{0} + {1}", sums[:-1], terms[:-1] if exclusive else terms[1:])
     return [result]
 
 
@@ -123,6 +153,8 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(_REDUCTIONS, _reduce),
     "ArgMax": _position_of_best,
     "ArgMin": _position_of_best,
+    "CumSum": _cumulative_sum,
+    "Einsum": _einsum,
     "Gemm": _gemm,
     "LayerNormalization": _layer_norm,
     "LogSoftmax": _softmax,

@@ -81,6 +81,8 @@ CASES = {
         "a = Tile(gain, {3}) b = Reshape(a, {3, 4}) y = LayerNormalization<axis = 1, epsilon = 0.1>(x, b)",
         "y = MatMul(x, w)", "y = MatMul(row, w)", "y = MatMul(x, row)", "y = MatMul(row, gain)", "y = MatMul(x, stack)",
         "y = MatMul(row, stack)", "a = Transpose<perm = [0, 2, 1]>(z) y = MatMul(x, a)", "y = MatMul(wt, row)",
+        "y = CumSum(x, one)", "y = CumSum<exclusive = 1, reverse = 1>(x, two)",
+        """y = Einsum<equation = "nij,njm->mni">(x, stack)""", """y = Einsum<equation = "ij,j,j->">(wt, row, gain)""",
         "y = Gemm(matrix, w, bias)", "y = Gemm<transB = 1, alpha = -0.5, beta = 2.0>(matrix, wt, bias)",
         "a = Reshape(x, {4, 6}) y = Gemm<transA = 1>(a, w)", "y = Gemm<transB = 1>(wt, matrix)",
     ],
@@ -155,6 +157,34 @@ def test_recurrent_operators_agree_with_onnxruntime(tmp_path):
     assert_cases_agree(tmp_path / "policy.onnx", cases, **constants)
 
 
+def test_random_chains_of_views_survive_sharing_memory(tmp_path):
+    random, shapes, steps = np.random.default_rng(2), {"x": (2, 3, 4), "z": (2, 3, 4)}, []
+    for number in range(150):
+        source = random.choice(list(shapes)[-12:])
+        like, axis, order = np.empty(shapes[source]), int(random.integers(3)), random.permutation(3).tolist()
+        partner = random.choice([name for name, shape in shapes.items() if shape == like.shape])
+        picks = random.integers(like.shape[axis], size=random.integers(2, 5)).tolist()
+        choices = [
+            (f"Transpose<perm = {order}>({source})", like.transpose(order).shape),
+            (f"Reshape({source}, {{{str(like.T.shape)[1:-1]}}})", like.T.shape),
+            (f"Slice({source}, {{-1}}, {{-99}}, {{{axis}}}, {{-1}})", like.shape),
+            (f"Gather<axis = {axis}>({source}, {{{str(picks)[1:-1]}}})", like.take(picks, axis).shape),
+            (f"Sub({source}, {partner})", like.shape),
+            (f"Softmax<axis = {axis}>({source})", like.shape),
+            (f"Concat<axis = {axis}>({source}, {partner})", np.concatenate([like, like], axis).shape),
+        ]
+        step, shapes[f"v{number}"] = choices[random.integers(len(choices) - (like.size > 50))]
+        steps.append(f"v{number} = {step}")
+    readings = [f"y = Identity(v{number})" for number in range(4, 150, 5)]
+    assert_cases_agree(tmp_path / "policy.onnx", [" ".join([*steps, "y = Identity(x)"]), *readings])
+
+
+def test_a_graph_that_needs_more_than_one_robot_is_refused(tmp_path):
+    graph = "(float[b, 2] observation) => (float[b, 2] action) { action = Reshape(observation, pair) }"
+    with pytest.raises(InputError, match="operator Reshape"):
+        to_c(Policy(from_text(tmp_path / "policy.onnx", graph, pair=[2, 2])))
+
+
 def test_every_rule_has_a_case():
     tested = set(re.findall(r"= (\w+)", str(CASES))) | {"RNN", "GRU", "LSTM"}
     assert set(RULES) <= tested
@@ -170,6 +200,13 @@ def test_older_opsets_give_axes_as_attributes(tmp_path):
 STATEFUL = (
     "(float[batch, 3] observation, float[batch, 3] state) => (float[batch, 3] action, float[batch, 3] next_state)"
 )
+
+
+def test_a_state_of_no_values_is_no_state(tmp_path):
+    ports = STATEFUL.replace("3] state", "0] state").replace("3] next_state", "0] next_state")
+    assert_agrees(
+        from_text(tmp_path / "p.onnx", f"{ports} {{ action = Sin(observation) next_state = Identity(state) }}")
+    )
 
 
 def test_state_that_is_a_rearrangement_of_itself_is_not_read_half_written(tmp_path):
