@@ -1,0 +1,3 @@
+#include <stdio.h>
+
+#define DEBUG_PRINT(text) fputs(DEBUG_MODULE ": " text, stderr)
