@@ -1,17 +1,12 @@
 """`python -m robotrl.assess.unitree`: a simulated Go2 to rehearse with."""
 
-import sys
-import time
 from pathlib import Path
 
-import tyro
-
+from robotrl.assess.rehearsal import keep_time, main
 from robotrl.assess.simulator import Simulator, Start
-from robotrl.errors import InputError
 from robotrl.robots.description import load_robot
 
 PERIOD_S = 0.002
-LONGEST_STEP_S = 0.05  # after a stall, the simulation falls behind instead of running blind
 
 
 def rehearse(domain: int = 1, model: Path | None = None, start: Start = "lying") -> None:
@@ -28,29 +23,18 @@ def rehearse(domain: int = 1, model: Path | None = None, start: Start = "lying")
     simulator = Simulator(load_robot("go2"), model, start=start)
     robot = SimulatedGo2(simulator, domain)
     print(f"A simulated Go2 waits for: --profile go2 --connect interface=lo domain={domain}", flush=True)
-    then = reported = time.monotonic()
+
+    def status() -> str:
+        return (
+            f"{'released' if robot.released else 'built-in controller'}  height {simulator.base_pos[2]:.2f} m"
+            f"  speed {simulator.twist[0]:+.2f} m/s  commands rejected {robot.rejected}"
+        )
+
     try:
-        while True:
-            time.sleep(max(then + PERIOD_S - time.monotonic(), 0))
-            now = time.monotonic()
-            robot.step(min(now - then, LONGEST_STEP_S))
-            then = now
-            if now - reported >= 1:
-                reported = now
-                print(
-                    f"{'released' if robot.released else 'built-in controller'}  height {simulator.base_pos[2]:.2f} m"
-                    f"  speed {simulator.twist[0]:+.2f} m/s  commands rejected {robot.rejected}",
-                    flush=True,
-                )
+        keep_time(robot.step, PERIOD_S, status)
     finally:
         robot.close()
 
 
 if __name__ == "__main__":
-    try:
-        tyro.cli(rehearse)
-    except InputError as error:
-        print("robotrl:", error, file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    main(rehearse)
