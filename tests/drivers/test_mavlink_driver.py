@@ -190,7 +190,8 @@ def test_an_unheard_pilot_is_not_fought(flying):
     assert vehicle.mode == vehicle.landing_mode
     vehicle.mode = vehicle.pilots_mode
     flying.run(2.0, flying.driver.land)
-    assert vehicle.mode == vehicle.pilots_mode
+    flying.run(0.5, flying.driver.disarm)
+    assert vehicle.armed and vehicle.mode == vehicle.pilots_mode
 
 
 @pytest.mark.parametrize(("autopilot", "mode"), [("px4", (4, 6)), ("ardupilot", (9, 0))])

@@ -40,6 +40,7 @@ class Authority:
         self._streaming_since = self._polled_at = self._sent_at = -math.inf
         self._request: tuple[float, ...] = ()
         self._tries = 0
+        self._may_be_landing = False  # we have asked, and heard nothing since
 
     @property
     def takes_setpoints(self) -> bool:
@@ -55,6 +56,7 @@ class Authority:
         if kind == "HEARTBEAT":
             self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
             self.mode, self._tries = self._autopilot.mode(message.custom_mode), 0
+            self._may_be_landing = False
             self._follow_heartbeat()
         elif kind == "COMMAND_ACK" and message.target_component in (0, self._port.mav.srcComponent):
             self._follow_answer(message, now)
@@ -87,6 +89,7 @@ class Authority:
 
     def land(self, now: float) -> None:
         if self.phase is Phase.OBEYING:
+            self._may_be_landing = True
             self._set_mode(now, self._autopilot.landing_mode)
 
     def disarm(self, now: float) -> None:
@@ -95,7 +98,8 @@ class Authority:
         elif self.phase is Phase.ARMING:
             self.phase = Phase.ABANDONED
         if self.phase is not Phase.THEIRS:
-            self._send(now, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, FORCE)
+            # Unheard, it may be coming down safely, or be the pilot's. Unforced, it disarms only on the ground.
+            self._send(now, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, 0 if self._may_be_landing else FORCE)
 
     def _follow_heartbeat(self) -> None:
         autopilot, phase = self._autopilot, self.phase
