@@ -1,6 +1,6 @@
-"""A robot folder: `robot.xml` has the bodies and joints, `robot.yaml` the motors, sensors, feet or tool."""
+"""A robot folder: `robot.xml` has the bodies and joints, `robot.yaml` the motors, sensors, feet, tool or rotors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ import numpy as np
 from robotrl.errors import InputError, unknown
 from robotrl.files import read_yaml, shipped
 from robotrl.robots.mjcf import compile_spec, read_spec
+from robotrl.robots.multirotor import Craft, Propulsion
 from robotrl.runtime.manifest import Limits
 from robotrl.runtime.signals import INPUTS, Array, is_input
 from robotrl.settings import Checked, NonNegative, Positive, Range, from_mapping, refuse_newer_format
@@ -34,18 +35,21 @@ class Motor(Checked):
 @dataclass(frozen=True)
 class RobotFile:
     name: str
-    kind: Literal["legged", "arm"]
+    kind: Literal["legged", "arm", "multirotor"]
     signals: tuple[str, ...]
-    joints: dict[str, dict[str, Any]]
+    joints: dict[str, dict[str, Any]] = field(default_factory=dict)
     feet: tuple[str, ...] = ()
     tool: str | None = None  # a site
     gripper: str | None = None  # a joint, which opens as it rises
     workspace: tuple[Range, ...] = ()
     format: int = FORMAT
+    multirotor: Propulsion | None = None
 
 
 class Robot:
     """One description for every engine. Per-joint arrays are in the order of `joints`."""
+
+    craft: Craft | None = None  # a multirotor's
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -88,6 +92,9 @@ class Robot:
         self.foot_radius: Array = np.array([model.geom(name).size[0] for name in self.feet])
         self.foot_rest_pos: Array = np.array([self.rest.geom(name).xpos for name in self.feet]).reshape(-1, 3)
         self.standing_height = float(max(self.foot_radius - self.foot_rest_pos[:, 2], default=0))
+        if file.multirotor is not None:
+            self.craft = Craft(file.multirotor, self.rest, model, source)
+            self.standing_height = self.craft.standing_height
 
     def files(self) -> list[Path]:
         """The description, and the meshes and included files in its folder; but not runs or hidden folders."""
@@ -109,6 +116,7 @@ class Robot:
             "kd": listed(self.kd),
             "default_joint_pos": listed(self.default_joint_pos),
             "limits": Limits(*map(listed, (self.joint_pos_min, self.joint_pos_max, self.max_speed, self.max_torque))),
+            "multirotor": self.craft and self.craft.body,
         }
 
     def posed(self, joint_pos: Array) -> mujoco.MjData:
@@ -141,6 +149,8 @@ class Robot:
         problems += [unknown("gripper joint", file.gripper, self.joints)] * (file.gripper not in (None, *self.joints))
         if problems:
             raise InputError(f"{source}: {problems[0]}")
+        if (self.kind == "multirotor") != (file.multirotor is not None):
+            raise InputError(f"{source}: a multirotor, and no other kind of robot, needs the entry 'multirotor'")
         if self.kind == "legged" and not (file.feet and self.joints):
             raise InputError(f"{source}: a legged robot needs feet and joints")
         if self.kind == "arm" and not (file.tool and self.tool_joints()):
@@ -161,6 +171,12 @@ class Gym(Robot):
 
     def manifest_entries(self) -> dict[str, Any]:
         return {}
+
+
+def craft_of(robot: Robot) -> Craft:
+    if robot.craft is None:
+        raise InputError(f"{robot.name} is not a multirotor")
+    return robot.craft
 
 
 def _motor(joint: str, entries: dict[str, dict[str, Any]], source: Path) -> Motor:

@@ -1,4 +1,4 @@
-"""A robot on a floor with a PD motor at each joint, as a MuJoCo model."""
+"""A robot on a floor with a PD motor at each joint, or with its rotors, as a MuJoCo model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
 from robotrl.robots.mjcf import compile_spec, read_spec
+from robotrl.robots.multirotor import Craft
 
 Indices = NDArray[np.intp]
 FLOOR = "robotrl_floor"
@@ -33,7 +34,10 @@ class Cube:
 
 @dataclass(frozen=True)
 class Scene:
-    """Actuator i drives `robot.joints[i]`, and its control is a position target."""
+    """Actuator i drives `robot.joints[i]`, and its control is a position target.
+
+    A multirotor's controls are the thrust that each rotor gives at that moment, and then the wind's x, y and z.
+    """
 
     robot: Robot
     model: mujoco.MjModel
@@ -117,7 +121,7 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
     names = {joint.name for joint in spec.joints}
     if missing := [name for name in robot.joints if name not in names]:
         raise InputError(f"{path} is not a model of {robot.name}: it has no joint {missing[0]!r}")
-    base = original.body_rootid[original.joint(robot.joints[0]).bodyid[0]]
+    base = _base(robot, original)
     base_joint = original.body_jntadr[base]
     floating = base_joint >= 0 and original.jnt_type[base_joint] == mujoco.mjtJoint.mjJNT_FREE
     if robot.floating and not floating:
@@ -126,6 +130,8 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
         raise InputError(f"{path}: an arm must be fixed to the world; remove its base's free joint")
 
     _replace_motors(robot, spec, original)
+    if robot.craft:
+        _add_rotors(robot.craft, spec, spec.bodies[base])
     _floor(spec)
     if cube:
         _add_cube(robot, spec)
@@ -144,6 +150,27 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
         lean=lean,
         cube=_find_cube(model) if cube else None,
     )
+
+
+def _base(robot: Robot, model: mujoco.MjModel) -> int:
+    """The body that carries the robot's joints; without joints, the first that is free, or else the world."""
+    free = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
+    carried = model.joint(robot.joints[0]).bodyid if robot.joints else [*free, 0]
+    return int(model.body_rootid[carried[0]])
+
+
+def _add_rotors(craft: Craft, spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None:
+    for number, (place, yaw) in enumerate(zip(craft.body.rotor_pos, craft.body.rotor_yaw, strict=True), 1):
+        site = base.add_site(name=f"robotrl_rotor_{number}", pos=place, group=5)
+        rotor = spec.add_actuator(target=site.name, trntype=mujoco.mjtTrn.mjTRN_SITE)
+        rotor.set_to_motor()
+        rotor.gear, rotor.ctrllimited, rotor.forcelimited = [0, 0, 1, 0, 0, yaw], False, False
+    free = base.joints[0]
+    free.name = free.name or "robotrl_base"
+    for axis in np.eye(6)[:3]:  # drag is a velocity servo whose target is the wind
+        air = spec.add_actuator(target=free.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        air.set_to_velocity(kv=craft.propulsion.drag)
+        air.gear, air.ctrllimited, air.forcelimited = axis, False, False
 
 
 def _add_cube(robot: Robot, spec: mujoco.MjSpec) -> None:
