@@ -22,6 +22,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from robotrl.errors import InputError
 from robotrl.runtime import recorder as recorder_module
 from robotrl.runtime.driver import JointCommand
+from robotrl.runtime.flight_driver import RateCommand, RotorCommand
 from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.recorder import Recorder
 from robotrl.runtime.step import Fault, State, Step
@@ -241,3 +242,15 @@ def test_a_torn_file_reads_up_to_the_tear(tmp_path):
         for _, _, message in NonSeekingReader(torn).iter_messages("/log/imu", log_time_order=False):
             kept.append(message.sequence)
     assert len(kept) > 90 and kept == list(range(len(kept)))
+
+
+def test_a_drones_commands_are_logged_as_it_would_get_them_over_ros(tmp_path):
+    signals, rates = {"base_pos": np.array([1.0, 2, 3])}, np.array([0.1, 0.2, 0.3])
+    commands = [RateCommand(rates, 9.0, 0.4), RateCommand(rates, 8.0, np.nan), RotorCommand(np.array([1.0, 2, 3, 4]))]
+    record(tmp_path, [step(i, signals=signals, command=command) for i, command in enumerate(commands)])
+    topics = read(*tmp_path.iterdir())
+    twists, (rotors,) = [message.twist for message in topics["rate_commands"]], topics["rotor_commands"]
+    assert [(t.linear.z, t.angular.x, t.angular.y, t.angular.z) for t in twists] == [(9, *rates), (8, *rates)]
+    assert [message.data for message in topics["throttle"]] == [0.4]
+    assert dict(zip(rotors.name, rotors.effort, strict=True)) == {f"rotor_{i}": i for i in (1, 2, 3, 4)}
+    assert topics["signals/base_pos"][0].data.tolist() == [1, 2, 3] and "joint_commands" not in topics

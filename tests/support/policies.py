@@ -1,4 +1,4 @@
-"""Tiny policy files with the Go2's signals, built without torch."""
+"""Tiny policy files with the signals of a Go2, an arm or a drone, built without torch."""
 
 import dataclasses
 
@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from robotrl.runtime.manifest import METADATA_KEY, Limits, Manifest
+from robotrl.runtime.manifest import METADATA_KEY, Limits, Manifest, Multirotor
 
 JOINTS = tuple(f"{leg}_{part}_joint" for leg in ("FL", "FR", "RL", "RR") for part in ("hip", "thigh", "calf"))
 MANIFEST = Manifest(
@@ -24,6 +24,36 @@ MANIFEST = Manifest(
         torque=(23.7, 23.7, 35.55) * 4,
     ),
     command_ranges={"velocity_command": ((-1.0, 1.0), (-0.5, 0.5), (-1.0, 1.0))},
+)
+ARM = Manifest(
+    robot="arm",
+    task="pick",
+    control_hz=25.0,
+    joints=("pan", "lift", "gripper"),
+    kp=(50.0,) * 3,
+    kd=(1.0,) * 3,
+    default_joint_pos=(0.0, 0.0, 1.0),
+    limits=Limits((-2.0,) * 3, (2.0,) * 3, (4.7,) * 3, (2.94, 2.94, 1.47)),
+    command_ranges={
+        "goal_pos": ((0.1, 0.3), (-0.1, 0.1), (0.0, 0.2)),
+        "object_pos": ((0.1, 0.3), (-0.1, 0.1), (0.01, 0.02)),
+    },
+    kind="arm",
+    grippers=("gripper",),
+)
+DRONE = Manifest(
+    robot="drone",
+    task="track",
+    control_hz=50.0,
+    kind="multirotor",
+    multirotor=Multirotor(
+        mass=1.0,
+        inertia=(0.01, 0.01, 0.02),
+        rotor_pos=((0.1, -0.1, 0), (-0.1, -0.1, 0), (-0.1, 0.1, 0), (0.1, 0.1, 0)),
+        rotor_yaw=(-0.01, 0.01, -0.01, 0.01),
+        max_rotor_thrust=(5.0,) * 4,
+        max_body_rate=(2.0, 2.0, 1.0),
+    ),
 )
 
 
@@ -51,6 +81,41 @@ def write_policy(path, *, gyro_gain=0.0, wheels=False, **manifest_changes):
     if wheels:
         constants["spin"], outputs["joint_vel_target"] = 100 * spread, count
         nodes.append(("MatMul", ["velocity_command", "spin"], "joint_vel_target"))
+    return _write(path, manifest, nodes, inputs, outputs, constants)
+
+
+def write_arm_policy(path, reads=("goal_pos", "object_pos"), **manifest_changes):
+    """The first two joints go to the goal's x and y. The gripper's target is always 0.25 rad beyond where it is."""
+    manifest = dataclasses.replace(ARM, **manifest_changes)
+    constants = {"gripper": np.diag([0, 0, 1]), "aim": np.diag([1, 1, 0]), "squeeze": [0, 0, -0.25]}
+    nodes = [("MatMul", ["joint_pos", "gripper"], "opening")]
+    nodes += [("MatMul", ["goal_pos", "aim"], "aiming")] * ("goal_pos" in reads)
+    nodes += [("Sum", [*(result for *_, result in nodes), "squeeze"], "joint_pos_target")]
+    return _write(path, manifest, nodes, dict.fromkeys(["joint_pos", *reads], 3), {"joint_pos_target": 3}, constants)
+
+
+def write_drone_policy(path, rotors=False, **multirotor_changes):
+    """Its thrust is a spring and a damper towards the goal's height. It asks for the goal's x and y as body rates."""
+    body = dataclasses.replace(DRONE.multirotor, **multirotor_changes)
+    outputs = {"rotor_thrust": 4} if rotors else {"collective_thrust": 1, "body_rate_target": 3}
+    thrust, count = next(iter(outputs.items()))
+    lift = np.outer([0, 0, body.mass / count], np.ones(count))
+    constants = {"spring": 25 * lift, "damper": 10 * lift, "hover": np.full(count, body.weight / count)}
+    nodes = [
+        ("Sub", ["goal_pos", "base_pos"], "gap"),
+        ("Sub", ["goal_vel", "base_vel"], "lag"),
+        ("MatMul", ["gap", "spring"], "pull"),
+        ("MatMul", ["lag", "damper"], "drag"),
+        ("Sum", ["pull", "drag", "hover"], thrust),
+    ]
+    if not rotors:
+        constants["level"] = np.diag([1, 1, 0])
+        nodes.append(("MatMul", ["goal_pos", "level"], "body_rate_target"))
+    inputs = dict.fromkeys(["base_pos", "base_vel", "goal_pos", "goal_vel"], 3)
+    return _write(path, dataclasses.replace(DRONE, multirotor=body), nodes, inputs, outputs, constants)
+
+
+def _write(path, manifest, nodes, inputs, outputs, constants):
     graph = helper.make_graph(
         [helper.make_node(operator, sources, [result]) for operator, sources, result in nodes],
         "policy",

@@ -60,6 +60,23 @@ class ForgetfulPuppet(Puppet):
             journal.write(json.dumps(entry) + "\n")
 
 
+class ArmPuppet(Puppet):
+    """It reports positions only. Its lift sags under its weight, and its gripper cannot close beyond `cube`."""
+
+    sag, cube = 0.02, 0.4
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.position = np.array([0.5, 0.5, 1.5])
+
+    def read(self):
+        return Reading({"joint_pos": self.position.copy()}, {"joint_pos": self.setup.clock()})
+
+    def write(self, command):
+        super().write(command)
+        self.position = np.maximum(self.position - (0, self.sag, 0), (-np.inf, -np.inf, self.cube))
+
+
 class Rig:
     """`tamper(reading)` changes what the loop reads; `sent` is all that reached the driver."""
 

@@ -119,10 +119,13 @@ class Landing:
             self._blind_left -= self._period
             command, down = descent.blind(self._flight.descent_thrust), False
         down = down or self._reports_ground() or (guards.has_attitude and descent.up < -0.5)
-        if self._stays_down(down) or (self._blind_left is not None and self._blind_left <= 0):
+        if not (self._stays_down(down) or (self._blind_left is not None and self._blind_left <= 0)):
+            return command
+        if self._lands_itself and guards.vehicle is None:
+            self.over = True  # it may have heard us, and be landing more slowly than it would have fallen
+        else:
             self.cut()
-            return None
-        return command
+        return None
 
     def _guided(self) -> tuple[FlightCommand, bool]:
         position, velocity = self._guards.signals["base_pos"], self._guards.signals["base_vel"]
