@@ -6,6 +6,7 @@ import numpy as np
 
 from robotrl.errors import InputError
 from robotrl.runtime.flight_driver import FlightCommand, FlightDriver, RateCommand, RotorCommand
+from robotrl.runtime.manifest import Multirotor
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array, Signals
 
@@ -32,16 +33,8 @@ class Airframe:
         self._max_thrust = float(self.max_thrusts.sum())
         if self.commands_rotors and policy.outputs["rotor_thrust"] != self.max_thrusts.shape:
             raise InputError(f"{policy.path}: rotor_thrust should have {len(self.max_thrusts)} values, one a rotor")
-        if self._max_thrust < LEAST_THRUST_TO_WEIGHT * body.weight:
-            figures = f"its rotors give {self._max_thrust:.3g} N, and it weighs {body.weight:.3g} N"
-            raise InputError(f"the policy's vehicle cannot lift itself: {figures}")
-
-        x, y, _ = np.array(body.rotor_pos).T
-        # From each rotor's thrust to the collective thrust and the three angular accelerations.
-        self.effect = np.vstack([np.ones_like(x), np.array([y, -x, body.rotor_yaw]) / np.array(body.inertia)[:, None]])
-        for axis, label in enumerate(("roll", "pitch", "yaw"), 2):
-            if np.linalg.matrix_rank(self.effect[:axis]) < axis:
-                raise InputError(f"the rotors of the policy's vehicle cannot control {label}")
+        require_airworthy(body, "the policy's vehicle")
+        self.effect = rotor_effect(body)
         self.mixer = np.linalg.pinv(self.effect)
 
         if flight.hover_throttle is None and driver.takes_throttle and not self.commands_rotors:
@@ -50,7 +43,9 @@ class Airframe:
             raise InputError("this driver cannot forward motion capture: set flight.position to onboard")
         hover, self._curve = flight.hover_throttle or math.nan, flight.thrust_curve
         self._share_per_newton = (self._curve * hover**2 + (1 - self._curve) * hover) / body.weight
-        self.idle: FlightCommand = self.rotors(0 * x) if self.commands_rotors else self.rates(np.zeros(3), 0.0)
+        self.idle: FlightCommand = (
+            self.rotors(0 * self.max_thrusts) if self.commands_rotors else self.rates(np.zeros(3), 0.0)
+        )
 
     def command(self, outputs: Signals) -> FlightCommand:
         """From the policy's outputs, within the vehicle's limits."""
@@ -72,6 +67,20 @@ class Airframe:
         if not share > 0:
             return share
         return min(2 * share / (slope + math.sqrt(slope * slope + 4 * self._curve * share)), 1.0)
+
+
+def rotor_effect(body: Multirotor) -> np.ndarray:
+    """From each rotor's thrust to the collective thrust and the three angular accelerations."""
+    x, y, _ = np.array(body.rotor_pos).T
+    return np.vstack([np.ones_like(x), np.array([y, -x, body.rotor_yaw]) / np.array(body.inertia)[:, None]])
+
+
+def require_airworthy(body: Multirotor, whose: str) -> None:
+    if (lift := sum(body.max_rotor_thrust)) < LEAST_THRUST_TO_WEIGHT * body.weight:
+        raise InputError(f"{whose} cannot lift itself: its rotors give {lift:.3g} N, and it weighs {body.weight:.3g} N")
+    for rows, label in enumerate(("roll", "pitch", "yaw"), 2):
+        if np.linalg.matrix_rank(rotor_effect(body)[:rows]) < rows:
+            raise InputError(f"the rotors of {whose} cannot control {label}")
 
 
 def collective_thrust(command: FlightCommand) -> float:
