@@ -1,5 +1,6 @@
 """Reading users' files within limits, writing files safely, and finding the shipped data."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -12,6 +13,7 @@ from robotrl.errors import InputError
 MAX_YAML_BYTES = 256 * 1024
 MAX_YAML_DEPTH = 16
 MAX_YAML_VALUES = 50_000
+MAX_JSON_DEPTH = 32
 
 
 def shipped(folder: str) -> Path:
@@ -30,6 +32,43 @@ def read_bytes(path: Path, limit: int) -> bytes:
     if too_large or len(content) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
     return content
+
+
+def read_json_text(path: Path, limit: int) -> str:
+    content = read_bytes(path, limit)
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 or UTF-16 text: {error.reason} at byte {error.start}") from error
+
+
+def parse_json_object(text: str, path: Path, first_line: int = 1) -> dict[str, Any]:
+    too_deep = f"{path} is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {first_line + error.lineno - 1}: not JSON: {error.msg}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+    except RecursionError as error:
+        raise InputError(too_deep) from error
+    if not isinstance(document, dict):
+        raise InputError(f"{path}, line {first_line}: expected a JSON object")
+    level: list[Any] = [document]
+    for _ in range(MAX_JSON_DEPTH):
+        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
+        if not (level := [child for child in children if isinstance(child, dict | list)]):
+            return document
+    raise InputError(too_deep)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise ValueError(f"{key[:60]!r} is given twice")
+        values[key] = value
+    return values
 
 
 def write_atomically(path: Path, content: bytes, keep_previous_as: Path | None = None) -> None:

@@ -38,9 +38,10 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, encoding):
 
 
 BAD_FILES = {
-    "is not JSON: .* line 4": with_elbow()[:60],
-    "is not JSON: Expecting value": "",
-    "should map each motor's name": "[1, 2]",
+    "line 4: not JSON": with_elbow()[:60],
+    "not JSON: Expecting value": "",
+    "should map each motor's name": "{}",
+    "expected a JSON object": "[1, 2]",
     "old calibration format": '{"homing_offset": [1], "motor_names": ["gripper"]}',
     "motor 'elbow_flex': range_max is missing": with_elbow(range_max=None),
     "range_max must be at most 4095": with_elbow(range_max=40000),
@@ -48,7 +49,7 @@ BAD_FILES = {
     "homing_offset must be a whole number": with_elbow(homing_offset=math.nan),
     "the id 6 to both 'elbow_flex' and 'gripper'": with_elbow(id=6),
     "'gripper' is given twice": with_elbow().replace("elbow_flex", "gripper"),
-    "nested too deeply": "[" * 60_000,
+    "nested deeper than the limit": "[" * 60_000,
     "larger than the limit": " " * (MAX_BYTES + 1),
 }
 

@@ -4,12 +4,12 @@ import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from robotrl.drivers.feetech.packets import BROADCAST
 from robotrl.drivers.feetech.registers import TICKS_PER_TURN
 from robotrl.errors import InputError
-from robotrl.files import read_bytes, write_atomically
+from robotrl.files import parse_json_object, read_json_text, write_atomically
 from robotrl.settings import Bounds, Checked, from_mapping, to_mapping
 
 MAX_BYTES = 64 * 1024
@@ -48,10 +48,10 @@ class ServoCalibration(Checked):
 
 def read_calibration(path: Path) -> dict[str, ServoCalibration]:
     """By the motors' names."""
-    entries = _read_json(path)
-    if isinstance(entries, dict) and "motor_names" in entries:
+    entries = parse_json_object(read_json_text(path, MAX_BYTES), path)
+    if "motor_names" in entries:
         raise InputError(f"{path} is in LeRobot's old calibration format: calibrate again with lerobot-calibrate")
-    if not isinstance(entries, dict) or not entries:
+    if not entries:
         raise InputError(f"{path} should map each motor's name to its calibration, as lerobot-calibrate writes it")
     servos = {name: from_mapping(ServoCalibration, entry, f"{path}, motor {name!r}") for name, entry in entries.items()}
     owners: dict[int, str] = {}
@@ -63,20 +63,3 @@ def read_calibration(path: Path) -> dict[str, ServoCalibration]:
 
 def write_calibration(servos: dict[str, ServoCalibration], path: Path) -> None:
     write_atomically(path, json.dumps(to_mapping(servos), indent=4).encode())
-
-
-def _read_json(path: Path) -> object:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        entries: dict[str, Any] = {}
-        for name, value in pairs:
-            if name in entries:
-                raise InputError(f"{path}: {name!r} is given twice")
-            entries[name] = value
-        return entries
-
-    try:
-        return json.loads(read_bytes(path, MAX_BYTES), object_pairs_hook=without_repeats)
-    except ValueError as error:
-        raise InputError(f"{path} is not JSON: {error}") from error
-    except RecursionError as error:
-        raise InputError(f"{path} is nested too deeply for a calibration, which has two levels") from error
