@@ -1,13 +1,21 @@
 """Feetech's own SDK drives the simulated arm."""
 
 import contextlib
+import signal
+import subprocess
+import sys
 
+import numpy as np
 import pytest
 
+from robotrl.assess.feetech.__main__ import rehearse
 from robotrl.drivers.feetech import registers
+from robotrl.drivers.feetech.calibration import read_calibration
 from robotrl.drivers.feetech.packets import READ, SYNC_WRITE, Packet
+from robotrl.errors import InputError
 from tests.drivers.test_feetech_packets import READ_POSITIONS, WRITE_GOALS
-from tests.support.feetech import BareServos, on_the_wire
+from tests.support.feetech import BareServos, on_the_wire, simulated_so101
+from tests.support.rigs import wait_for
 
 sdk = pytest.importorskip("scservo_sdk", reason="ftservo-python-sdk is not installed: it is in the extra `peers`")
 
@@ -100,3 +108,37 @@ def test_packets_that_make_no_sense_are_not_obeyed(wire):
         bus.portHandler.writePort(WRITE_GOALS[:-1] + b"\x00" + b"".join(packet.encode() for packet in nonsense))
         assert answer(bus.read2ByteTxRx(1, sdk.SMS_STS_GOAL_POSITION_L)) == 0
     assert wire.arm.terminal.rejected == 5
+
+
+def test_a_goal_turns_the_joint_and_no_torque_lets_it_fall(tmp_path):
+    with simulated_so101(tmp_path) as wire, makers_bus(wire.port) as bus:
+        simulator = wire.arm.simulator
+        wanted = simulator.joint_pos - (np.pi / 4, 0, 0, 0, 0, 0)
+        answer(bus.WritePosEx(1, answer(bus.ReadPos(1)) - 512, 0, 0))
+        wire.advance(0.1)
+        assert answer(bus.ReadSpeed(1)) < -500
+        wire.advance(1.0)
+        np.testing.assert_allclose(simulator.joint_pos, wanted, atol=0.03)
+        height = simulator.tool_pos[2]
+        answer(bus.write1ByteTxRx(3, sdk.SMS_STS_TORQUE_ENABLE, 0))
+        wire.advance(1.0)
+        assert simulator.tool_pos[2] < height - 0.05
+
+
+def test_the_program_serves_the_sdk_and_spares_another_arms_file(tmp_path):
+    path = tmp_path / "arm.json"
+    command = [sys.executable, "-m", "robotrl.assess.feetech", "--calibration", path, "--cube", "0.2", "0.1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            with makers_bus(process.stdout.readline().partition("port=")[2].split()[0]) as bus:
+                opened = read_calibration(path)["gripper"].range_max - 100
+                answer(bus.WritePosEx(6, opened, 0, 0))
+                wait_for(lambda: abs(answer(bus.ReadPos(6)) - opened) < 10)
+            assert "cube at [0.2, 0.1, 0.013] m" in process.stdout.readline()
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 130
+    written = path.read_bytes()
+    with pytest.raises(InputError, match="is not written over"):
+        rehearse(path, seed=1)
+    assert path.read_bytes() == written

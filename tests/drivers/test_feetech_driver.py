@@ -195,7 +195,7 @@ def test_another_arm_plugged_in_meanwhile_is_not_driven(wire, bench):
     pose = arm.hold()
     wire.unplug()
     arm.step(pose, count=5)
-    wire.arm.servos = BareServos(seed=1).servos
+    wire.arm.servos[:] = BareServos(seed=1).servos
     wire.plug_in()
     reading = arm.step(pose, count=3)
     assert "another arm's" in reading.missing and arm.clock() - reading.arrived["joint_pos"] > 0.1

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import threading
 
+import numpy as np
 import pytest
 
 pytest.importorskip("serial", reason="pyserial is not installed: it is the extra `feetech`")
@@ -51,7 +52,7 @@ class ArmOnTheWire:
         self.port, self.calibration = folder / "ttyACM0", folder / "follower.json"
         write_calibration(arm.calibration, self.calibration)
         self._thread = None
-        self._serve()
+        self.plug_in()
 
     def profile(self, base="so101", **connection):
         """A reply may take as long as a busy machine needs, so a test that awaits silence sets `reply_timeout`."""
@@ -64,8 +65,7 @@ class ArmOnTheWire:
 
     def advance(self, seconds):
         with self.lock:
-            if self._thread:
-                self.packets += self.arm.step(0.0) + self.arm.step(seconds)
+            self.packets += self.arm.step(0.0) + self.arm.step(seconds)
 
     def unplug(self):
         if self._thread:
@@ -73,14 +73,13 @@ class ArmOnTheWire:
             thread.join()
             self.arm.close()
             self.port.unlink()
+            self.arm.terminal = Terminal(self.arm.servos)  # that no program has opened
+
+    def close(self):
+        self.unplug()
+        self.arm.close()
 
     def plug_in(self):
-        self.arm.terminal = Terminal(self.arm.servos)
-        self._serve()
-
-    close = unplug
-
-    def _serve(self):
         def serve():
             while self._thread:
                 self.arm.terminal.wait(0.02)
@@ -93,3 +92,17 @@ class ArmOnTheWire:
 
 def on_the_wire(arm, folder):
     return contextlib.closing(ArmOnTheWire(arm, folder))
+
+
+def simulated_so101(folder, model=None, *, cube=False, **options):
+    from robotrl.assess.feetech.arm import SimulatedArm
+    from robotrl.assess.simulator import Simulator
+    from robotrl.robots.description import load_robot
+
+    return on_the_wire(SimulatedArm(Simulator(load_robot("so101"), model, cube=cube), **options), folder)
+
+
+def cube_and_goal(policy, seed):
+    """Anywhere that the policy was trained on."""
+    dice, ranges = np.random.default_rng(seed), policy.manifest.command_ranges
+    return [dice.uniform(*np.transpose(ranges[name])).tolist() for name in ("object_pos", "goal_pos")]
