@@ -187,8 +187,10 @@ def _word(words: tuple[tuple[str, str], ...], vector: Array) -> str:
 
 
 def _tip(robot: Robot, joint: str) -> Array:
-    """Where the one foot that a joint carries is, in the default pose; without one, where the joint is."""
+    """Where the tool or the one foot that a joint carries is, in the default pose; with neither, where the joint is."""
     model = robot.model
+    if robot.tool is not None and robot.joints.index(joint) in robot.tool_joints():
+        return robot.rest.site(robot.tool).xpos
     carried = {int(model.joint(joint).bodyid[0])}
     for body in range(model.nbody):
         if model.body_parentid[body] in carried:
@@ -198,6 +200,8 @@ def _tip(robot: Robot, joint: str) -> Array:
 
 
 def _place(robot: Robot, joint: str) -> str:
+    if not robot.feet:
+        return ""
     x, y, _ = _tip(robot, joint)
     words = [("front", "rear")[int(x < 0)]] * int(abs(x) > 0.05) + [("left", "right")[int(y < 0)]] * int(abs(y) > 0.02)
     return f" ({' '.join(words)})" if words else ""
@@ -207,11 +211,14 @@ def _motion(robot: Robot, joint: str, way: int) -> str:
     """Words for moving a joint up (1) or down (-1) its range, from the default pose."""
     model, pose = robot.model, robot.rest.joint(joint)
     axis = way * pose.xaxis
+    if joint == robot.gripper:
+        return "Open it" if way > 0 else "Close it"
     if model.joint(joint).type == mujoco.mjtJoint.mjJNT_SLIDE:
         return f"Slide it {_word(_DIRECTIONS, axis)}"
     # Turning one way is anticlockwise from one side; name the same side both times.
     side = axis * np.sign(axis[np.argmax(abs(axis))])
     words = f"Turn it {'anticlockwise' if axis @ side > 0 else 'clockwise'} as seen from {_word(_VIEWPOINTS, side)}"
     if np.linalg.norm(swing := np.cross(axis, _tip(robot, joint) - pose.xanchor)) > 0.05:
-        words += f", which swings a standing foot {_word(_DIRECTIONS, swing)}"
+        tip = "a standing foot" if robot.feet else "the hand"
+        words += f", which swings {tip} {_word(_DIRECTIONS, swing)}"
     return words

@@ -40,7 +40,10 @@ def calibrate(settings: CalibrateSettings, ask: Ask | None = None) -> Outcome:
     with contextlib.closing(open_driver(setup)) as driver:
         calibration = Calibration(robot, driver, ask or _ask_on_terminal, _tell)
         calibration.sample()
-        _tell("Nothing is sent to the motors. Hoist the robot and make it limp. Left and right are the robot's own.")
+        ready = "Hoist the robot and make it limp" if robot.floating else "Make the arm limp, and bear its weight"
+        _tell(f"Nothing is sent to the motors. {ready}. Left and right are the robot's own.")
+        if not robot.floating:
+            _tell("Directions are those of the arm in its default pose, with its base on a table.")
         found = calibration.joints(stated)
         imu_rpy_deg = calibration.imu_rpy_deg(profile.imu_rpy_deg) if has_imu else profile.imu_rpy_deg
 
