@@ -5,15 +5,19 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Generic, Literal, TypeVar
 
 import mujoco
 import numpy as np
 
+from robotrl.errors import InputError
+from robotrl.robots.description import Robot, load_robot
 from robotrl.robots.scene import CUBE_MASS, CUBE_SIZE, LARGEST_CUBE, Scene
+from robotrl.runtime.driver import Setup
 from robotrl.runtime.rotations import quat_from_rpy, rotation_matrix, times
 from robotrl.runtime.signals import Signals
-from robotrl.settings import Bounds, Checked, NonNegative, Positive, Seed
+from robotrl.settings import Bounds, Checked, NonNegative, Positive, Seed, from_mapping
 
 Start = Literal["lying", "standing"]
 CommandT = TypeVar("CommandT")
@@ -37,6 +41,25 @@ class Conditions(Checked):
     cube_size: Annotated[float, Bounds(0.005, LARGEST_CUBE)] = CUBE_SIZE
     cube_mass: Annotated[float, Bounds(0.001, 10)] = CUBE_MASS
     object_error: tuple[float, float, float] = (0.0, 0.0, 0.0)  # metres by which `object_pos` is off
+    # Of a multirotor:
+    wind: tuple[float, float, float] = (0.0, 0.0, 0.0)  # m/s
+    rotor_lag: Positive = 1.0  # times the description's
+    first_rotor: NonNegative = 1.0  # scales its thrust
+
+
+@dataclass(frozen=True)
+class SimConnection(Conditions):
+    robot: str | None = None  # a built-in name or a folder; by default the policy's
+    model: Path | None = None  # someone else's MJCF of it
+    start: Start = "lying"  # of a legged robot
+    cube: tuple[float, float] | None = None  # its x and y; by default in the middle of an arm's workspace
+
+    @staticmethod
+    def of(setup: Setup) -> "SimConnection":
+        return from_mapping(SimConnection, setup.profile.connection, "the profile's connection")
+
+    def load_robot(self, setup: Setup) -> Robot:
+        return load_robot(self.robot or setup.robot)
 
 
 class Lockstep(ABC, Generic[CommandT]):
@@ -56,6 +79,13 @@ class Lockstep(ABC, Generic[CommandT]):
         if not self.robot.floating:
             qpos, qvel = np.eye(7)[3], np.zeros(6)
         self.base_pos, self.base_quat, self.base_vel, self.base_gyro = qpos[:3], qpos[3:7], qvel[:3], qvel[3:6]
+
+    def require_fit(self, setup: Setup) -> None:
+        robot = self.robot
+        if robot.name != setup.robot:
+            raise InputError(f"the policy is for the robot {setup.robot!r}, and the simulated one is {robot.name!r}")
+        if lacking := [name for name in setup.signals if name not in (*robot.signals, "object_pos")]:
+            raise InputError(f"{robot.name} has no signal {lacking[0]!r}")
 
     def reset(self, start: Start = "lying") -> None:
         mujoco.mj_resetData(self.model, self.data)

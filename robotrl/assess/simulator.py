@@ -1,21 +1,20 @@
 """One simulated robot with joints and all its shapes, and the `sim` driver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import mujoco
 import numpy as np
 
-from robotrl.assess.lockstep import Conditions, Lockstep, Start
+from robotrl.assess.drone import SimFlightDriver
+from robotrl.assess.lockstep import Conditions, Lockstep, SimConnection, Start
 from robotrl.errors import InputError, unknown
-from robotrl.robots.description import Robot, load_robot
+from robotrl.robots.description import Robot
 from robotrl.robots.scene import full_scene
 from robotrl.robots.servo import follow
 from robotrl.runtime.driver import Driver, JointCommand, Reading, Setup
 from robotrl.runtime.rotations import quat_from_rpy, rotation_matrix
 from robotrl.runtime.signals import Array, Signals
-from robotrl.settings import from_mapping
 
 __all__ = ["LIMP_DAMPING", "NOISE", "Conditions", "SimConnection", "SimDriver", "Simulator", "Start"]
 
@@ -52,9 +51,8 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
         compiled.body_mass[carrier] += conditions.payload
         compiled.actuator_forcerange[:] *= conditions.motor_strength
         if self.scene.cube:
-            compiled.geom_size[self.scene.cube.geom] = conditions.cube_size / 2
             compiled.body_mass[self.scene.cube.body] = conditions.cube_mass
-            compiled.body_inertia[self.scene.cube.body] = conditions.cube_mass * conditions.cube_size**2 / 6
+            self.resize_cube(conditions.cube_size)
         mujoco.mj_setConst(compiled, self.data)
         self._travel = robot.max_speed * conditions.servo_speed * compiled.opt.timestep
         self._play = robot.backlash * conditions.backlash
@@ -85,12 +83,18 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
         assert self.scene.cube
         return self.data.qpos[self.scene.cube.qpos :][:3].copy()
 
+    def resize_cube(self, size: float) -> None:
+        """Metres along an edge. Place it afterwards."""
+        cube, model = self.scene.cube, self.model
+        assert cube
+        model.geom_size[cube.geom], model.body_inertia[cube.body] = size / 2, model.body_mass[cube.body] * size**2 / 6
+
     def place_cube(self, place: Sequence[float] | Array, heading: float = 0.0) -> None:
         """At rest on the table, at this x and y."""
         cube = self.scene.cube
         assert cube
         x, y, *_ = place
-        self.data.qpos[cube.qpos :][:7] = x, y, self.conditions.cube_size / 2, *quat_from_rpy([0, 0, heading])
+        self.data.qpos[cube.qpos :][:7] = x, y, self.model.geom_size[cube.geom, 2], *quat_from_rpy([0, 0, heading])
         self.data.qvel[cube.dof :][:6] = 0
 
     def place_joints(self, joint_pos: Array) -> None:
@@ -143,34 +147,25 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
             self._setpoint, self._shaft = np.where(self._limp, self.joint_pos, [self._setpoint, self._shaft])
 
 
-@dataclass(frozen=True)
-class SimConnection(Conditions):
-    robot: str | None = None  # a built-in name or a folder; by default the policy's
-    model: Path | None = None  # someone else's MJCF of it
-    start: Start = "lying"
-    cube: tuple[float, float] | None = None  # its x and y; by default in the middle of the workspace
-
-
 class SimDriver(Driver):
     """The simulator keeps up with the loop's clock, so it runs in lockstep on a `ManualClock`."""
+
+    flight_driver = SimFlightDriver
 
     def __init__(self, setup: Setup, simulator: Simulator | None = None) -> None:
         super().__init__(setup)
         if simulator is None:
-            wanted = from_mapping(SimConnection, setup.profile.connection, "the profile's connection")
+            wanted = SimConnection.of(setup)
             cube = wanted.cube is not None or "object_pos" in setup.signals
-            simulator = Simulator(load_robot(wanted.robot or setup.robot), wanted.model, wanted, wanted.start, cube)
+            simulator = Simulator(wanted.load_robot(setup), wanted.model, wanted, wanted.start, cube)
             if wanted.cube is not None:
                 simulator.place_cube(wanted.cube)
         self.simulator, robot = simulator, simulator.robot
-        if robot.name != setup.robot:
-            raise InputError(f"the policy is for the robot {setup.robot!r}, and the simulated one is {robot.name!r}")
+        simulator.require_fit(setup)
         if strangers := [motor for motor in setup.motors if motor not in robot.joints]:
             raise unknown(f"joint of {robot.name}", strangers[0], robot.joints)
         if idle := [joint for joint in robot.joints if joint not in setup.motors]:
             raise InputError(f"nothing commands the joint {idle[0]!r} of {robot.name}")
-        if lacking := [name for name in setup.signals if name not in (*robot.signals, "object_pos")]:
-            raise InputError(f"{robot.name} has no signal {lacking[0]!r}")
         self._joint_of_motor = np.array([robot.joints.index(motor) for motor in setup.motors])
         self._motor_of_joint = np.argsort(self._joint_of_motor)
 
