@@ -1,4 +1,5 @@
-# A robot that publishes joint_states and imu, and obeys joint_commands and joint_gains. It fits any robot.
+# A robot that publishes joint_states and imu, and obeys joint_commands and joint_gains; or a drone that publishes
+# odom and imu, and obeys rate_commands or rotor_commands. It fits any robot, and an arm needs no imu.
 # docs/ros.md has the settings for ros2_control's controllers.
 format: 1
 driver: ros

@@ -28,7 +28,8 @@ REPEAT_SECONDS = 1.0  # for how long, at least, the stop goes on once the loop's
 BEAT = 0  # the monotonic time of the last command; 0 while the robot is not being commanded
 READY = 1
 TRIPS = 2
-MEMO = 3  # from here on, what the supervisor leaves for the rescue
+RESCUING = 3  # the robot cannot be left alone yet
+MEMO = 4  # from here on, what the supervisor leaves for the rescue
 
 
 class Watchdog:
@@ -79,7 +80,8 @@ class Watchdog:
         try:
             self._process.wait(REPEAT_SECONDS + 5)
         except subprocess.TimeoutExpired:
-            self._process.kill()
+            if not self._shared[RESCUING]:
+                self._process.kill()
 
     def _hand_over(self, orders: bytes) -> None:
         assert self._process.stdin is not None
@@ -101,8 +103,8 @@ def _map(descriptor: int) -> tuple["memoryview[float]", Array]:
 def _watch(driver: Link, rescue: Rescue, shared: "memoryview[float]", memo: Array) -> None:
     period = 1 / driver.setup.control_hz
     patience = period + driver.setup.profile.limits.max_lateness
-    tripped, may_leave, leave_at = False, True, None
-    while leave_at is None or time.monotonic() < leave_at or not may_leave:
+    tripped, leave_at = False, None
+    while leave_at is None or time.monotonic() < leave_at or shared[RESCUING]:
         if leave_at is not None:
             time.sleep(period)
         elif select.select([sys.stdin], [], [], period if tripped else period / 2)[0]:  # the pipe has closed
@@ -111,14 +113,16 @@ def _watch(driver: Link, rescue: Rescue, shared: "memoryview[float]", memo: Arra
             leave_at = time.monotonic() + REPEAT_SECONDS
         now, beat = time.monotonic(), shared[BEAT]
         silent = bool(beat) and (leave_at is not None or now - beat > patience)
-        first, tripped, may_leave = silent and not tripped, silent, True
+        first, tripped = silent and not tripped, silent
         shared[TRIPS] += first
+        rescuing = False
         if tripped:
             reading = Reading()
             with contextlib.suppress(Exception):  # the stop goes out either way
                 reading = driver.read()
             with contextlib.suppress(OSError):  # try again in a period
-                may_leave = rescue.send(driver, reading, memo, first)
+                rescuing = not rescue.send(driver, reading, memo, first)
+        shared[RESCUING] = rescuing
 
 
 def _main() -> None:

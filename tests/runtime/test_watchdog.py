@@ -1,6 +1,7 @@
 """A real controller process, really killed. Its robot is a file to which every command is appended."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import signal
@@ -15,7 +16,8 @@ import pytest
 from robotrl.errors import InputError
 from robotrl.runtime.profile import Joint, Profile, Thresholds
 from robotrl.runtime.step import State
-from tests.support.policies import JOINTS, MANIFEST, write_policy
+from tests.support.flights import FlightRig, ForgetfulLift, flight_profile
+from tests.support.policies import JOINTS, MANIFEST, write_drone_policy, write_policy
 from tests.support.rigs import QUICK, ForgetfulPuppet, Rig, wait_for
 
 CONTROLLER = """
@@ -112,6 +114,17 @@ def test_an_arm_is_held_where_it_was_in_the_motors_own_terms(policy, journal):
         stop = wait_for(lambda: commands(journal, watchdog=True))[0]
         np.testing.assert_allclose(stop["position"], 0.5 - np.array(MANIFEST.default_joint_pos), atol=1e-6)
         assert stop["kp"] == [30] * 12 and rig.tick()[0].fault.name == "watchdog"
+
+
+@pytest.mark.slow
+def test_the_watchdog_lands_a_drone_before_it_leaves(tmp_path, journal):
+    patient = Thresholds(max_age=9, max_lateness=9)
+    profile = dataclasses.replace(flight_profile(), connection={"journal": str(journal)}, limits=patient)
+    watchdog = FlightRig(write_drone_policy(tmp_path / "policy.onnx"), profile, ForgetfulLift).hovering().loop.watchdog
+    watchdog.close()  # as the death of the controller does
+    wait_for(lambda: not psutil.pid_exists(watchdog.pid))
+    height_at_disarming, impact = json.loads(journal.read_text())
+    assert height_at_disarming == 0 and 0.2 < impact < 0.55
 
 
 def test_the_watchdog_is_silent_after_a_normal_stop(policy, journal):

@@ -1,5 +1,8 @@
 """A drone that only rises and sinks, with an autopilot that a test can play. It needs no simulator."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 
 from robotrl.runtime.driver import Reading, Vehicle
@@ -72,6 +75,25 @@ class SelfLandingLift(Lift):
         self.requests.append("land")
         if self.agrees_to_land:
             self.mode = "LAND"
+
+
+class ForgetfulLift(Lift):
+    """It needs the watchdog, whose copy finds itself hovering, and writes to `connection.journal` how it came down."""
+
+    keeps_last_command = True
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        if setup.watchdog:
+            self.height, self.thrust, self.armed, self.mode = 0.5, GRAVITY, True, "OURS"
+
+    def disarm(self):
+        super().disarm()
+        if self.setup.watchdog:
+            Path(self.setup.profile.connection["journal"]).write_text(json.dumps([self.cut_at, self.impact]))
+
+    def _fly(self, seconds):
+        super()._fly(1 / self.setup.control_hz)  # however busy the machine is
 
 
 def flight_profile(**flight):

@@ -6,6 +6,10 @@
   <arg name="joint_states" default="joint_states" description="The robot's JointState topic"/>
   <arg name="imu" default="imu" description="The robot's Imu topic"/>
   <arg name="joint_commands" default="joint_commands" description="The topic that the robot's controller obeys"/>
+  <arg name="odom" default="odom" description="A drone's Odometry topic"/>
+  <arg name="rate_commands" default="rate_commands" description="Where a drone takes body rates and thrust"/>
+  <arg name="rotor_commands" default="rotor_commands" description="Where a drone takes rotor thrusts"/>
+  <arg name="object_pose" default="object_pose" description="Where perception gives the object's PoseStamped"/>
   <arg name="namespace" default=""/>
   <arg name="log" default="" description="A folder for MCAP logs"/>
   <arg name="stamped_cmd_vel" default="false" description="cmd_vel is a TwistStamped"/>
@@ -25,5 +29,9 @@
     <remap from="joint_states" to="$(var joint_states)"/>
     <remap from="imu" to="$(var imu)"/>
     <remap from="joint_commands" to="$(var joint_commands)"/>
+    <remap from="odom" to="$(var odom)"/>
+    <remap from="rate_commands" to="$(var rate_commands)"/>
+    <remap from="rotor_commands" to="$(var rotor_commands)"/>
+    <remap from="object_pose" to="$(var object_pose)"/>
   </node>
 </launch>

@@ -1,16 +1,17 @@
 <launch>
   <!-- A policy and a simulated robot, on simulated time. -->
   <arg name="policy" default="go2-walk" description="A policy file, a run folder or a shipped name"/>
-  <arg name="robot" default="go2" description="A built-in robot or a folder"/>
+  <arg name="robot" default="" description="A built-in robot or a folder; by default the policy's"/>
   <arg name="model" default="" description="Another MJCF file of that robot"/>
   <arg name="python" default="" description="The Python that has mujoco"/>
-  <arg name="max_command_age" default="0.03" description="Seconds, above the control period; 0 never waits"/>
+  <arg name="max_command_age" default="0.01" description="Seconds, raised to 1.5 control periods; 0 never waits"/>
   <arg name="namespace" default=""/>
   <arg name="log" default="" description="A folder for MCAP logs"/>
   <arg name="stamped_cmd_vel" default="false" description="cmd_vel is a TwistStamped"/>
 
   <!-- /clock is remapped into the namespace, so that several simulations can run side by side. -->
   <node pkg="robotrl_ros" exec="sim" namespace="$(var namespace)" output="screen">
+    <param name="policy" value="$(var policy)" type="str"/>
     <param name="robot" value="$(var robot)" type="str"/>
     <param name="model" value="$(var model)" type="str"/>
     <param name="python" value="$(var python)" type="str"/>

@@ -1,6 +1,7 @@
 """The `sim` node: a simulated robot that speaks the topics of the profile `ros`."""
 
 import contextlib
+import dataclasses
 import time
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -16,6 +17,7 @@ from std_srvs.srv import Trigger
 
 from robotrl.drivers.ros.messages import RELIABLE, imu, joint_state, odometry, pose_stamped, to_stamp
 from robotrl.runtime.driver import FLIGHT_SIGNALS
+from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, NonNegative
 from robotrl_ros.physics import Physics, training_python
 from robotrl_ros.sim_commands import FlightCommands, JointCommands
@@ -27,13 +29,21 @@ LONGEST_WAIT = 1.0  # seconds of real time, for a controller that may have gone
 
 @dataclass(frozen=True)
 class Parameters(Checked):
-    robot: str = "go2"
+    robot: str = ""  # by default the policy's, or else go2
     model: str = ""
     start: Literal["lying", "standing"] = "lying"
     python: str = ""
     state_hz: Annotated[float, Bounds(10, 1000)] = 100.0
     publish_clock: bool = False
     max_command_age: NonNegative = 0.0
+    policy: str = ""  # that will control it; it is only asked for its robot and its rate
+
+    def settled(self) -> "Parameters":
+        manifest = Policy(self.policy).manifest if self.policy else None
+        robot = self.robot or (manifest.robot if manifest else "go2")
+        # Any sooner, the simulation would wait for a command that is not yet due.
+        shortest = 1.5 / manifest.control_hz if manifest and self.max_command_age else 0.0
+        return dataclasses.replace(self, robot=robot, max_command_age=max(self.max_command_age, shortest))
 
 
 class Simulation:
@@ -109,7 +119,7 @@ class Simulation:
 
 def _simulate(node: Node, parameters: Parameters) -> int:
     with contextlib.closing(Physics(training_python(parameters.python))) as physics:
-        Simulation(node, parameters, physics)
+        Simulation(node, parameters.settled(), physics)
         return spin_until_signal(node)
 
 
