@@ -20,6 +20,7 @@ Camera = Callable[[Array, Array], Picture]  # from qpos and the point to look at
 
 WIDTH, HEIGHT = 640, 368
 ELEVATION = -14.0  # degrees
+UNCOLOURED = (0.5, 0.5, 0.5, 1)
 TO_SUN = np.array([0.25, -0.35, 0.9]) / np.linalg.norm([0.25, -0.35, 0.9])
 _PROBE = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
 
@@ -38,22 +39,26 @@ def find_opengl() -> str | None:
 
 
 @contextmanager
-def opengl_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float, backend: str) -> Iterator[Camera]:
+def opengl_camera(
+    model: mujoco.MjModel, distance: float, azimuth_deg: float, backend: str, elevation_deg: float = ELEVATION
+) -> Iterator[Camera]:
     surface = importlib.import_module(f"mujoco.{backend}").GLContext(WIDTH, HEIGHT)
     surface.make_current()
     model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
     model.vis.quality.shadowsize, model.vis.quality.offsamples = 2048, 4
+    # A floor that took a colour from the robot's defaults would tint its tiles.
+    model.geom_rgba[(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE) & (model.geom_matid >= 0)] = UNCOLOURED
     context, scene = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100), mujoco.MjvScene(model, 2000)
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
     data, view, options = mujoco.MjData(model), mujoco.MjvCamera(), mujoco.MjvOption()
-    view.distance, view.azimuth, view.elevation = distance, azimuth_deg, ELEVATION
+    view.distance, view.azimuth, view.elevation = distance, azimuth_deg, elevation_deg
     options.geomgroup[:] = shown_groups(model)
     frame = mujoco.MjrRect(0, 0, WIDTH, HEIGHT)
 
     def shoot(qpos: Array, subject: Array) -> Picture:
         data.qpos[:], view.lookat[:] = qpos, subject
         mujoco.mj_kinematics(model, data)
-        data.light_xpos[:], data.light_xdir[:] = subject + 3 * TO_SUN, -TO_SUN
+        data.light_xpos[:], data.light_xdir[:] = subject + 2.5 * distance * TO_SUN, -TO_SUN
         mujoco.mjv_updateScene(model, data, options, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
         mujoco.mjr_render(frame, scene, context)
         picture = np.empty((HEIGHT, WIDTH, 3), np.uint8)
@@ -67,15 +72,12 @@ def opengl_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float, ba
         surface.free()
 
 
-def ray_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float) -> Camera:
+def ray_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float, elevation_deg: float = ELEVATION) -> Camera:
     bands = 8  # of the picture, one a world, so that every core has work
     batch, groups, colours = Batch(model, bands), shown_groups(model), geom_colours(model)[:, :3]
-    azimuth, elevation = np.radians([azimuth_deg, ELEVATION])
-    forward = np.array([np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)])
-    right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
-    pixel = 2 * np.tan(np.radians(model.vis.global_.fovy) / 2) / HEIGHT
+    forward, right, downward = _pixel_axes(model, azimuth_deg, elevation_deg)
     across, down = np.meshgrid(np.arange(WIDTH) - WIDTH / 2, np.arange(HEIGHT) - HEIGHT / 2)
-    rays = forward + pixel * (across[..., None] * right + down[..., None] * np.cross(forward, right))
+    rays = forward + across[..., None] * right + down[..., None] * downward
     rays = rays.reshape(bands, -1, 3)
 
     def shoot(qpos: Array, subject: Array) -> Picture:
@@ -92,6 +94,24 @@ def ray_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float) -> Ca
         return (255 * (colour + haze * (SKY_COLOUR - colour))).astype(np.uint8).reshape(HEIGHT, WIDTH, 3)
 
     return shoot
+
+
+def project(
+    model: mujoco.MjModel, distance: float, azimuth_deg: float, elevation_deg: float, from_subject: Array
+) -> Array | None:
+    """Where either camera sees these points, in pixels. None if any is behind it."""
+    axes = _pixel_axes(model, azimuth_deg, elevation_deg)
+    seen = (from_subject + distance * axes[0]) @ np.linalg.inv(axes)
+    return seen[:, 1:] / seen[:, :1] + (WIDTH / 2, HEIGHT / 2) if (seen[:, 0] > 0.05 * distance).all() else None
+
+
+def _pixel_axes(model: mujoco.MjModel, azimuth_deg: float, elevation_deg: float) -> Array:
+    """The camera's direction, and what a pixel to the right and one down add to it."""
+    azimuth, elevation = np.radians([azimuth_deg, elevation_deg])
+    forward = np.array([np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)])
+    right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
+    pixel = 2 * np.tan(np.radians(model.vis.global_.fovy) / 2) / HEIGHT
+    return np.array([forward, pixel * right, pixel * np.cross(forward, right)])
 
 
 def shown_groups(model: mujoco.MjModel) -> NDArray[np.uint8]:

@@ -19,7 +19,7 @@ from robotrl.tasks import find_task
 from robotrl.tasks.episodes import Step
 from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.randomization import Variation
-from robotrl.tasks.task import Task
+from robotrl.tasks.task import Ranges, Task
 
 
 def robot_for(policy: Policy, named: str | None = None) -> Robot:
@@ -45,10 +45,13 @@ def task_for(policy: Policy, named: str | None = None) -> Task:
     return dataclasses.replace(task, control_hz=manifest.control_hz)
 
 
-def command_ranges(policy: Policy, task: LeggedTask) -> tuple[tuple[float, float], ...]:
-    ranges = policy.manifest.command_ranges.get("velocity_command", task.command_ranges())
+def command_ranges(policy: Policy, task: Task, name: str = "velocity_command") -> Ranges:
+    """Of one of the user's inputs: the policy file's, or else the task's."""
+    ranges = policy.manifest.command_ranges.get(name)
+    if ranges is None:
+        ranges = task.command_ranges() if isinstance(task, LeggedTask) else ()
     if len(ranges) != 3:
-        raise InputError(f"{policy.path}: command_ranges.velocity_command must have three ranges")
+        raise InputError(f"{policy.path}: command_ranges.{name} must have three ranges")
     return ranges
 
 
@@ -98,12 +101,12 @@ class Stage:
         self.environment: Any = task.environment(engine, conditions, seed)
         self.commands: Any = None if commands is None else commands.to(engine.device)
         self.environment.steering, self.world = self.commands, self.environment.world
-        self._latest = self.environment.reset()
-        self.player.require_signals(self._latest)
+        self.latest = self.environment.reset()
+        self.player.require_signals(self.latest)
 
     def step(self) -> Step:
-        self._latest = self.environment.step(self.player(self._latest))
-        return self._latest
+        self.latest = self.environment.step(self.player(self.latest))
+        return self.latest
 
     def qpos(self) -> np.ndarray:
         """The first world's pose, as the scene's model has it."""

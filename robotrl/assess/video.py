@@ -1,7 +1,6 @@
-"""Filming a policy as it goes through its commands."""
+"""Filming a policy as it goes through its commands or its episodes."""
 
 import io
-import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from fractions import Fraction
@@ -12,13 +11,16 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
 
-from robotrl.assess.cameras import HEIGHT, WIDTH, find_opengl, opengl_camera, ray_camera
+from robotrl.assess.cameras import HEIGHT, WIDTH, find_opengl, opengl_camera, project, ray_camera
+from robotrl.assess.shows import GOAL_COLOUR, show_for
 from robotrl.assess.stage import Stage
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
+from robotrl.runtime.signals import Array
 
 FRAMES_PER_SECOND = 25
-VIEW_FROM_HEADING_DEG = 105  # from the robot's right as it starts, and a little ahead
+GOAL_RADIUS, FOOT_SIZE = 9, np.array([4, 2])  # pixels
+CAPTION_HEIGHT = 26
 # Shares of the command's range: forward, left, yaw rate.
 TOUR = ((0.5, 0, 0), (1, 0, 0), (0.5, 0, 1), (0, 1, 0), (-0.7, 0, 0), (0, 0, 0))
 
@@ -33,34 +35,48 @@ def tour(ranges: Sequence[tuple[float, float]]) -> list[tuple[float, ...]]:
 
 
 def film(stage: Stage, commands: Sequence[Sequence[float]], seconds: float, path: Path) -> str:
-    """Write an H.264 video of the first world, each command in turn. Returns how it was drawn."""
+    """Write an H.264 video of the first world, each command in turn. Returns how it was drawn.
+
+    With no commands, the task draws its own.
+    """
     if path.suffix.lower() != ".mp4":
         raise InputError(f"the video's name must end in .mp4, not {path.name!r}")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    engine, world = stage.environment.engine, stage.world
-    height = engine.scene.robot.standing_height
-    model, distance, backend = engine.scene.model, 3.6 * height, find_opengl()
-    stride = max(1, round(world.control_hz / FRAMES_PER_SECOND))
-    frames = max(1, round(seconds * world.control_hz / stride))
+    task, model = stage.environment.task, stage.environment.engine.scene.model
+    show, backend = show_for(task)(stage), find_opengl()
+    stride = max(1, round(task.control_hz / FRAMES_PER_SECOND))
+    frames = max(1, round(seconds * task.control_hz / stride))
     content, font = io.BytesIO(), ImageFont.load_default(15)
-    w, _, _, z = world.state.base_quat[0].tolist()
-    view = model, distance, math.degrees(2 * math.atan2(z, w)) + VIEW_FROM_HEADING_DEG
-    camera = opengl_camera(*view, backend) if backend else nullcontext(ray_camera(*view))
+    view = model, show.distance, show.azimuth
+    camera = (
+        opengl_camera(*view, backend, show.elevation) if backend else nullcontext(ray_camera(*view, show.elevation))
+    )
     with camera as shoot, av.open(content, "w", format="mp4") as container:
-        rate = Fraction(world.control_hz / stride).limit_denominator(1000)
+        rate = Fraction(task.control_hz / stride).limit_denominator(1000)
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast"})
         stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         for frame in range(frames):
-            command = commands[frame * len(commands) // frames]
-            stage.commands[:] = torch.tensor(command)
+            if commands:
+                stage.commands[:] = torch.tensor(commands[frame * len(commands) // frames])
             for _ in range(stride):
-                stage.step()
-            subject = np.array([*world.state.base_pos[0, :2].tolist(), 0.6 * height])
-            picture = Image.fromarray(shoot(stage.qpos(), subject))
-            caption = "forward {:+.2f} m/s   left {:+.2f} m/s   turn {:+.2f} rad/s".format(*command)
-            ImageDraw.Draw(picture).text((10, 8), caption, "black", font)
+                show.step()
+            picture = Image.fromarray(shoot(stage.qpos(), show.subject))
+            pen = ImageDraw.Draw(picture)
+            if (goal := show.goal) is not None:
+                _mark(pen, project(*view, show.elevation, np.array([goal, goal * (1, 1, 0)]) - show.subject))
+            pen.rectangle([0, 0, WIDTH, CAPTION_HEIGHT], "white")
+            pen.text((10, 4), show.caption(), "black", font)
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))
         container.mux(stream.encode())
     write_atomically(path, content.getvalue())
     return f"OpenGL ({backend})" if backend else "ray casting"
+
+
+def _mark(pen: ImageDraw.ImageDraw, pixels: Array | None) -> None:
+    """A ring round the goal, on a line from the floor below it, which shows its depth."""
+    if pixels is not None:
+        goal, foot = pixels
+        pen.line([*goal, *foot], GOAL_COLOUR)
+        pen.ellipse([*(foot - FOOT_SIZE), *(foot + FOOT_SIZE)], GOAL_COLOUR)
+        pen.ellipse([*(goal - GOAL_RADIUS), *(goal + GOAL_RADIUS)], outline=GOAL_COLOUR, width=3)

@@ -1,8 +1,9 @@
-"""A policy in the browser, with sliders for its command."""
+"""A policy in the browser, with sliders for its command or its goal."""
 
 import math
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
@@ -12,30 +13,27 @@ import trimesh
 import viser
 
 from robotrl.assess.cameras import geom_colours, shown_groups
+from robotrl.assess.shows import GOAL_COLOUR, show_for
 from robotrl.assess.stage import Stage
 from robotrl.robots.scene import TILE_METRES
 
-SLIDERS = ("forward, m/s", "left, m/s", "turn, rad/s")
-SHOVE_SPEED = 0.5
-
 
 class Viewer:
-    """The robot stays in the middle and the floor moves under it, so the camera is the user's alone."""
+    """What the show looks at stays in the middle and the floor moves under it, so the camera is the user's alone."""
 
     def __init__(
         self, stage: Stage, ranges: Sequence[tuple[float, float]], command: Sequence[float], host: str, port: int
     ) -> None:
         self.stage, self.model = stage, stage.environment.engine.scene.model
+        self.show = show = show_for(stage.environment.task)(stage)
         self.data = mujoco.MjData(self.model)
         self.server = server = viser.ViserServer(host, port, label="robotrl", verbose=False)
         self.url = f"http://{host}:{server.get_port()}"
         # Sharing would open a tunnel to this machine from outside.
         server.gui.configure_theme(show_share_button=False, show_logo=False)
-        height = stage.world.robot.standing_height
-        server.initial_camera.position, server.initial_camera.look_at = (
-            (2 * height, -3 * height, 1.8 * height),
-            (0, 0, 0.6 * height),
-        )
+        subject = show.subject * (0, 0, 1)
+        server.initial_camera.position = subject + show.distance * np.array([0.55, -0.83, 0.35])
+        server.initial_camera.look_at = subject
         self.floor = server.scene.add_grid("/floor", 20, 20, cell_size=TILE_METRES / 2, section_size=TILE_METRES)
         shown, colours = shown_groups(self.model), geom_colours(self.model)
         self.shapes = {
@@ -49,18 +47,24 @@ class Viewer:
             for geom in range(self.model.ngeom)
             if shown[self.model.geom_group[geom]] and (mesh := _mesh(self.model, geom)) is not None
         }
+        self.goal = server.scene.add_icosphere(
+            "/goal", 0.025 * show.distance, GOAL_COLOUR, opacity=0.5, visible=show.goal is not None
+        )
         self.sliders: list[Any] = [
-            server.gui.add_slider(label, low, high, 0.05, float(np.clip(value, low, high)), disabled=low == high)
-            for label, (low, high), value in zip(SLIDERS, ranges, command, strict=True)
+            server.gui.add_slider(
+                label, low, high, show.slider_step, float(np.clip(value, low, high)), disabled=low == high
+            )
+            for label, (low, high), value in zip(show.sliders, ranges, command, strict=True)
         ]
         self.measured: Any = server.gui.add_text("measured", "", disabled=True)
-        self._mean_twist, self._shove_asked = np.zeros(3), False
-        server.gui.add_button("Stand").on_click(self._stand)
-        server.gui.add_button("Shove").on_click(self._ask_shove)
+        # Clicks come on the server's threads, and wait here for the next step.
+        self.clicked: deque[Callable[[], object]] = deque()
+        for label, action in show.buttons().items():
+            server.gui.add_button(label).on_click(lambda _, action=action: self.clicked.append(action))
 
     def run(self, seconds: float = math.inf) -> None:
         """Simulate in real time, or as fast as this machine can if that is slower."""
-        period = 1 / self.stage.world.control_hz
+        period = 1 / self.stage.environment.task.control_hz
         due = began = time.monotonic()
         while time.monotonic() - began < seconds:
             self.step()
@@ -68,32 +72,27 @@ class Viewer:
             time.sleep(max(0.0, due - time.monotonic()))
 
     def step(self) -> None:
-        stage, world = self.stage, self.stage.world
+        stage, show = self.stage, self.show
         stage.commands[:] = torch.tensor([slider.value for slider in self.sliders])
-        if self._shove_asked:
-            self._shove_asked = False
-            stage.environment.shove(torch.full_like(world.age, SHOVE_SPEED))
-        stage.step()
-        self._mean_twist += (world.base_twist[0].cpu().numpy() - self._mean_twist) * min(1, 2 / world.control_hz)
+        while self.clicked:
+            self.clicked.popleft()()
+            for slider, value in zip(self.sliders, stage.commands[0].tolist(), strict=True):
+                slider.value = round(value, 6)
+        show.step()
         self.data.qpos[:] = stage.qpos()
         mujoco.mj_kinematics(self.model, self.data)
-        centre, quat = np.array([*world.state.base_pos[0, :2].tolist(), 0]), np.empty(4)
+        centre, quat = show.subject * (1, 1, 0), np.empty(4)
         with self.server.atomic():
             self.floor.position = -(centre % TILE_METRES)
-            self.measured.value = "{:+.2f}  {:+.2f}  {:+.2f}".format(*self._mean_twist)
+            self.measured.value = show.measured()
+            if (goal := show.goal) is not None:
+                self.goal.position = goal - centre
             for geom, shape in self.shapes.items():
                 mujoco.mju_mat2Quat(quat, self.data.geom_xmat[geom])
                 shape.position, shape.wxyz = self.data.geom_xpos[geom] - centre, quat.copy()
 
     def close(self) -> None:
         self.server.stop()
-
-    def _stand(self, _: object) -> None:
-        for slider in self.sliders:
-            slider.value = 0.0
-
-    def _ask_shove(self, _: object) -> None:
-        self._shove_asked = True
 
 
 def _mesh(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:

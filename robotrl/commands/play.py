@@ -10,16 +10,18 @@ from typing import Annotated
 import torch
 from tyro.conf import Positional
 
-from robotrl.assess.evaluation import Condition
+from robotrl.assess.shows import show_for
 from robotrl.assess.stage import Stage, command_ranges, robot_for, task_for
 from robotrl.commands import Outcome
 from robotrl.engines import choose, make_engine
 from robotrl.errors import InputError
+from robotrl.robots.description import GYM
 from robotrl.robots.scene import full_scene
 from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, Positive, Seed
+from robotrl.tasks.task import Ranges
 
-VIDEO_SECONDS = 12.0
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,9 @@ class PlaySettings(Checked):
     video: Path | None = None
     """Write this MP4 file instead of serving the viewer."""
     command: tuple[float, float, float] | None = None
-    """Forward, left and yaw rate. Without it the viewer starts standing, and a video tours the range."""
+    """For legs: forward, left and yaw rate. Without it the viewer starts standing, and a video tours the range."""
     seconds: Annotated[Positive, Bounds(high=3600)] | None = None
-    """By default a video lasts 12 s, and the viewer runs until Ctrl-C."""
+    """By default a video lasts 12 s, or 18 s for an arm, and the viewer runs until Ctrl-C."""
     host: str = "127.0.0.1"
     port: Annotated[int, Bounds(1, 65535)] = 8080
     """The next free one is taken if this is in use."""
@@ -43,31 +45,54 @@ class PlaySettings(Checked):
     """The robot's folder, if it is neither built in nor kept beside the policy."""
     task: str | None = None
     """In place of the task that the policy file names."""
+    goal: tuple[float, float, float] | None = None
+    """For an arm or a drone: x, y and z. Without it a video shows the task's own goals."""
 
 
 def play(settings: PlaySettings) -> Outcome:
     sim, device = choose(settings.sim, None)
     policy = Policy(settings.policy)
+    if policy.manifest.robot == GYM:
+        raise InputError(
+            f"{settings.policy} is for a Gymnasium environment, which play cannot draw: use `robotrl eval`"
+        )
     task, robot = task_for(policy, settings.task), robot_for(policy, settings.robot)
-    ranges = command_ranges(policy, task)
-    for value, (low, high) in zip(settings.command or (), ranges, strict=False):
-        if not low <= value <= high:
-            raise InputError(f"--command has {value:g}, outside the trained range of {low:g} to {high:g}")
-    engine = make_engine(sim, full_scene(robot, settings.model, scenery=True), 1, task.control_hz, device)
-    stage = Stage(
-        policy, task, engine, Condition(friction=(0.8, 0.8)).randomization(), torch.zeros(1, 3), settings.seed
-    )
+    if not task.simulated:
+        raise InputError(f"{settings.policy} has no simulated task to show: name one with --task")
+    task.require_fit(robot)
+    show, walks = show_for(task), task.kind == "legged"
+    ranges = command_ranges(policy, task, show.steered_by)
+    asked = _asked(settings, "command" if walks else "goal", ranges)
+    steered = walks or asked is not None or settings.video is None
+    commands = torch.tensor([asked or show.first_command(ranges)], dtype=torch.float32) if steered else None
+    if settings.video is None:
+        task = show.steered(task)
+    scene = full_scene(robot, settings.model, scenery=True, cube=task.has_cube)
+    engine = make_engine(sim, scene, 1, task.control_hz, device)
+    stage = Stage(policy, task, engine, show.conditions(task), commands, settings.seed)
 
     if settings.video is not None:
         from robotrl.assess.video import film, tour
 
-        commands = [settings.command] if settings.command else tour(ranges)
-        drawn_by = film(stage, commands, settings.seconds or VIDEO_SECONDS, settings.video)
+        script = [asked] if asked else tour(ranges) if walks else []
+        drawn_by = film(stage, script, settings.seconds or show.video_seconds, settings.video)
         return Outcome({"video": str(settings.video), "renderer": drawn_by}, f"wrote {settings.video}, by {drawn_by}")
 
     from robotrl.assess.viewer import Viewer
 
-    with closing(Viewer(stage, ranges, settings.command or (0, 0, 0), settings.host, settings.port)) as viewer:
+    with closing(Viewer(stage, ranges, stage.commands[0].tolist(), settings.host, settings.port)) as viewer:
         print(f"Open {viewer.url} in a browser. Ctrl-C ends it.", file=sys.stderr, flush=True)
         viewer.run(settings.seconds or math.inf)
     return Outcome({"url": viewer.url}, "viewer closed")
+
+
+def _asked(settings: PlaySettings, flag: str, ranges: Ranges) -> tuple[float, float, float] | None:
+    given = {"command": settings.command, "goal": settings.goal}
+    asked = given.pop(flag)
+    for other, values in given.items():
+        if values is not None:
+            raise InputError(f"this policy is steered with --{flag}, not --{other}")
+    for value, (low, high) in zip(asked or (), ranges, strict=False):
+        if not low - ROUNDING <= value <= high + ROUNDING:
+            raise InputError(f"--{flag} has {value:g}, outside the trained range of {low:g} to {high:g}")
+    return asked

@@ -1,0 +1,186 @@
+"""How each kind of robot is shown: from where, with which sliders, and with what caption."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from robotrl.assess.cameras import ELEVATION
+from robotrl.assess.evaluation import Condition
+from robotrl.assess.stage import Stage
+from robotrl.errors import InputError
+from robotrl.robots.scene import CUBE_SIZE
+from robotrl.runtime.signals import Array
+from robotrl.tasks.randomization import Variation
+from robotrl.tasks.task import Ranges, Task
+
+GOAL_COLOUR = (20, 220, 70)
+SHOVE_SPEED = 0.5
+FOR_EVER = 1e5  # seconds
+
+
+class Show(ABC):
+    """Of a stage's first world."""
+
+    steered_by: ClassVar[str]  # the policy's input that the user sets
+    sliders: ClassVar[tuple[str, str, str]]
+    slider_step: ClassVar[float]
+    video_seconds: ClassVar[float] = 12.0
+    elevation: ClassVar[float] = ELEVATION
+    distance: float  # of the camera from `subject`
+    azimuth: float  # degrees
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.world = stage, stage.world
+
+    @staticmethod
+    def conditions(task: Task) -> Variation:
+        return task.randomization
+
+    @staticmethod
+    def steered(task: Task) -> Task:
+        """The task as the viewer runs it."""
+        return dataclasses.replace(task, episode_seconds=FOR_EVER)
+
+    @staticmethod
+    def first_command(ranges: Ranges) -> tuple[float, ...]:
+        return tuple((low + high) / 2 for low, high in ranges)
+
+    @property
+    @abstractmethod
+    def subject(self) -> Array:
+        """The point that the camera looks at."""
+
+    @property
+    def goal(self) -> Array | None:
+        return None
+
+    def step(self) -> None:
+        self.stage.step()
+
+    @abstractmethod
+    def caption(self) -> str: ...
+
+    @abstractmethod
+    def measured(self) -> str:
+        """For the viewer, beside its sliders."""
+
+    @abstractmethod
+    def buttons(self) -> dict[str, Callable[[], object]]: ...
+
+    def _shove(self) -> None:
+        self.stage.environment.shove(torch.full_like(self.world.age, SHOVE_SPEED))
+
+
+class Walking(Show):
+    steered_by = "velocity_command"
+    sliders, slider_step = ("forward, m/s", "left, m/s", "turn, rad/s"), 0.05
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        self._height, self._mean_twist = self.world.robot.standing_height, np.zeros(3)
+        w, _, _, z = self.world.state.base_quat[0].tolist()
+        self.distance = 3.6 * self._height
+        self.azimuth = math.degrees(2 * math.atan2(z, w)) + 105  # from its right as it starts, and a little ahead
+
+    @staticmethod
+    def conditions(task: Task) -> Variation:
+        return Condition(friction=(0.8, 0.8)).randomization()
+
+    @staticmethod
+    def steered(task: Task) -> Task:
+        return task
+
+    @staticmethod
+    def first_command(ranges: Ranges) -> tuple[float, ...]:
+        return 0.0, 0.0, 0.0
+
+    @property
+    def subject(self) -> Array:
+        return np.array([*self.world.state.base_pos[0, :2].tolist(), 0.6 * self._height])
+
+    def step(self) -> None:
+        super().step()
+        twist = self.world.base_twist[0].cpu().numpy()
+        self._mean_twist += (twist - self._mean_twist) * min(1, 2 / self.world.control_hz)
+
+    def caption(self) -> str:
+        return "forward {:+.2f} m/s   left {:+.2f} m/s   turn {:+.2f} rad/s".format(*self.stage.commands[0].tolist())
+
+    def measured(self) -> str:
+        return "{:+.2f}  {:+.2f}  {:+.2f}".format(*self._mean_twist)
+
+    def buttons(self) -> dict[str, Callable[[], object]]:
+        return {"Stand": self.stage.commands.zero_, "Shove": self._shove}
+
+
+class Seeking(Show):
+    """Episodes in which something is brought to a goal."""
+
+    steered_by = "goal_pos"
+    sliders = ("goal x, m", "goal y, m", "goal z, m")
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        self._episode, self._outcomes = 1, list[bool]()
+
+    @property
+    def goal(self) -> Array:
+        return self.stage.latest.signals["goal_pos"][0].cpu().numpy().astype(float)
+
+    @property
+    @abstractmethod
+    def gap(self) -> float:
+        """Metres from the goal."""
+
+    def step(self) -> None:
+        step = self.stage.step()
+        self._episode += int(step.fresh[0])
+        if step.succeeded is not None and (step.failed[0] or step.timed_out[0]):
+            self._outcomes.append(bool(step.succeeded[0]))
+
+    def caption(self) -> str:
+        score = f"   {sum(self._outcomes)} of {len(self._outcomes)} succeeded" if self._outcomes else ""
+        return f"episode {self._episode}   {self.measured()}{score}"
+
+    def measured(self) -> str:
+        return f"{100 * self.gap:.1f} cm from the goal"
+
+    def buttons(self) -> dict[str, Callable[[], object]]:
+        return {"Start again": lambda: self.stage.environment.ended.fill_(True)}
+
+
+class Handling(Seeking):
+    slider_step, video_seconds, elevation = 0.005, 18.0, -20.0
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        middle = np.mean(self.world.robot.workspace, axis=1)
+        self._subject, self.distance = middle * (0.7, 0.7, 1.7), 2.3 * float(np.linalg.norm(middle))
+        self.azimuth = math.degrees(math.atan2(middle[1], middle[0])) + 110
+
+    @staticmethod
+    def conditions(task: Task) -> Variation:
+        """The cube has the size at which it is drawn."""
+        return dataclasses.replace(task.randomization, cube_size=(CUBE_SIZE, CUBE_SIZE))  # type: ignore[call-arg]
+
+    @property
+    def subject(self) -> Array:
+        return self._subject
+
+    @property
+    def gap(self) -> float:
+        return float(self.stage.environment.task.distance(self.world)[0])
+
+
+SHOWS: dict[str, type[Show]] = {"legged": Walking, "arm": Handling}  # by the kind of robot
+
+
+def show_for(task: Task) -> type[Show]:
+    if task.kind not in SHOWS:
+        raise InputError(f"a {task.kind} policy has no robot of ours to show: score it with `robotrl eval`")
+    return SHOWS[task.kind]
