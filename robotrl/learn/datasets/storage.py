@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from robotrl.errors import InputError
-from robotrl.files import read_bytes
+from robotrl.files import parse_json_object, read_json_text
 
 MAX_JSON_BYTES = 4 * 2**20
 MAX_JSON_LINES_BYTES = 64 * 2**20
-MAX_JSON_DEPTH = 32
 BATCH_VALUES = 2**20
 LFS_POINTER = b"version https://git-lfs"
 
@@ -31,14 +29,14 @@ class BadRow(Exception):
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return _json_object(_text(path, MAX_JSON_BYTES), path, first_line=1)
+    return parse_json_object(_text(path, MAX_JSON_BYTES), path)
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object."""
     for number, line in enumerate(io.StringIO(_text(path, MAX_JSON_LINES_BYTES), newline=None), 1):
         if line.strip():
-            yield number, _json_object(line.rstrip(), path, number)
+            yield number, parse_json_object(line.rstrip(), path, number)
 
 
 @contextlib.contextmanager
@@ -118,37 +116,4 @@ def _check_present(path: Path) -> None:
 
 def _text(path: Path, limit: int) -> str:
     _check_present(path)
-    content = read_bytes(path, limit)
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 or UTF-16 text: {error.reason} at byte {error.start}") from error
-
-
-def _json_object(text: str, path: Path, first_line: int) -> dict[str, Any]:
-    too_deep = f"{path} is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
-    try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {first_line + error.lineno - 1}: not JSON: {error.msg}") from error
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
-    except RecursionError as error:
-        raise InputError(too_deep) from error
-    if not isinstance(document, dict):
-        raise InputError(f"{path}, line {first_line}: expected a JSON object")
-    level: list[Any] = [document]
-    for _ in range(MAX_JSON_DEPTH):
-        children = (child for item in level for child in (item.values() if isinstance(item, dict) else item))
-        if not (level := [child for child in children if isinstance(child, dict | list)]):
-            return document
-    raise InputError(too_deep)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in values:
-            raise ValueError(f"{key[:60]!r} is given twice")
-        values[key] = value
-    return values
+    return read_json_text(path, limit)
