@@ -5,8 +5,9 @@ import importlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from types import SimpleNamespace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
 import gymnasium
 import numpy as np
@@ -78,7 +79,7 @@ class GymTask(Task):
         return Observer([], [Reading("observation", SCALAR * self.observation_size)], 1, Mirror())
 
     def act(self, robot: Robot) -> BoxAction:
-        return BoxAction(self.action_space.low.ravel(), self.action_space.high.ravel())
+        return BoxAction(self.action_space.low.ravel().astype(float), self.action_space.high.ravel().astype(float))
 
     def privileged(self, world: SimpleNamespace) -> list[tuple[Tensor, Mirror]]:
         return [(world.observation, SCALAR * self.observation_size)]
@@ -94,15 +95,16 @@ def gym_task(name: str, named_by_user: bool = False) -> type[GymTask]:
             raise InputError(f"cannot import {wanted!r} for its Gymnasium environments: {error}") from error
     if name not in gymnasium.registry:
         problem = unknown("Gymnasium environment", name, gymnasium.registry)
-        raise InputError(f"{problem} If a package registers it, name that in {MODULES_VARIABLE}")
+        raise InputError(f"{problem} (if a package registers it, name that in {MODULES_VARIABLE})")
     return _task_class(name)
 
 
 @functools.cache
 def _task_class(environment_id: str) -> type[GymTask]:
     with _make(environment_id) as sample:
-        observations, actions = sample.observation_space, sample.action_space
-        hz = 1 / getattr(sample.unwrapped, "dt", 1 / (sample.metadata.get("render_fps") or 50))
+        observations, actions = cast(tuple[Any, Any], (sample.observation_space, sample.action_space))
+        period = getattr(sample.unwrapped, "dt", None)
+        hz = 1 / float(period) if isinstance(period, Real) and period else sample.metadata.get("render_fps") or 50
         steps = sample.spec and sample.spec.max_episode_steps
     if not (isinstance(observations, gymnasium.spaces.Box) and isinstance(actions, gymnasium.spaces.Box)):
         kinds = f"{type(observations).__name__} observations and {type(actions).__name__} actions"
@@ -123,7 +125,7 @@ def _task_class(environment_id: str) -> type[GymTask]:
 def _make(name: str, steps: int | None = None) -> gymnasium.Env:
     try:
         return gymnasium.make(name, max_episode_steps=steps, disable_env_checker=True)
-    except (gymnasium.error.Error, ImportError) as error:
+    except (gymnasium.error.Error, ImportError, TypeError) as error:  # the last, for one that needs arguments
         raise InputError(f"cannot make {name}: {error}") from error
 
 
@@ -153,14 +155,18 @@ class GymEnvironment(Episodes):
 
     def _advance(self, commands: Mapping[str, Tensor], fresh: Tensor) -> Step:
         space, observations = self.task.action_space, self.world.observation.numpy().copy()
-        actions = commands["action"].numpy().astype(space.dtype).reshape(-1, *space.shape)
+        actions = commands["action"].numpy().reshape(-1, *space.shape)
+        if not np.issubdtype(space.dtype, np.floating):
+            actions = actions.round()
+        actions = actions.astype(space.dtype).clip(space.low, space.high)  # a bound may have no exact float32
         outcomes = np.zeros((self.worlds, 3), np.float32)
         seeds = self.dice.uniform((0, 2**24), self.worlds).long()
         for world in np.flatnonzero(fresh):
             observations[world] = np.ravel(self.environments[world].reset(seed=int(seeds[world]))[0])
         for world in np.flatnonzero(~self.ended):
             observation, reward, terminated, truncated, _ = self.environments[world].step(actions[world])
-            observations[world], outcomes[world] = np.ravel(observation), (np.sum(reward), terminated, truncated)
+            observations[world] = np.ravel(observation)
+            outcomes[world] = np.asarray(reward).sum(), terminated, truncated
 
         observed, (reward, terminated, truncated) = torch.from_numpy(observations), torch.from_numpy(outcomes).T
         diverged = ~(observed.sum(dim=1) + reward).isfinite()
