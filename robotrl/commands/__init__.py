@@ -1,6 +1,8 @@
 """One file a command: its settings, and a function from them to an `Outcome`."""
 
+import argparse
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from robotrl.errors import InputError
@@ -49,3 +51,16 @@ def leading_words(flags: list[str], usage: str, what: str, example: tuple[str, .
     if len(flags) < count or any(word.startswith("-") for word in flags[:count]):
         raise InputError(f"name {what} first: {usage}")
     return flags[:count], flags[count:]
+
+
+def early_flags(flags: list[str]) -> argparse.Namespace:
+    """Those that decide the defaults of the others."""
+    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    early.add_argument("--config", type=Path)
+    early.add_argument("--out", type=Path)
+    early.add_argument("--policy")
+    early.add_argument("--resume", action="store_true")
+    try:
+        return early.parse_known_args(flags)[0]
+    except argparse.ArgumentError as error:
+        raise InputError(str(error)) from error

@@ -1,6 +1,5 @@
 """What the commands that learn share: layered settings, and the run from its folder to its policy file."""
 
-import argparse
 import dataclasses
 import json
 import signal
@@ -16,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 from tyro.conf import FlagCreatePairsOff
 
 from robotrl.assess.report import write_report
-from robotrl.commands import Outcome
+from robotrl.commands import Outcome, early_flags
 from robotrl.commands.eval import EvalSettings, evaluate
 from robotrl.commands.play import PlaySettings, play
 from robotrl.errors import InputError
@@ -65,19 +64,6 @@ class Learner(Protocol):
         """The module to export."""
 
 
-def early_flags(flags: list[str]) -> argparse.Namespace:
-    """Those that decide the defaults of the others."""
-    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    early.add_argument("--config", type=Path)
-    early.add_argument("--out", type=Path)
-    early.add_argument("--method")
-    early.add_argument("--resume", action="store_true")
-    try:
-        return early.parse_known_args(flags)[0]
-    except argparse.ArgumentError as error:
-        raise InputError(str(error)) from error
-
-
 def layered(plain: Options, flags: list[str], latest_run: Callable[[], Path]) -> Options:
     """What the flags override: `plain`, then a resumed run's settings, then the --config file."""
     given, kind = early_flags(flags), type(plain)
@@ -104,8 +90,9 @@ def robot_of_run(run: RunFolder, robot: Robot, task: Task, resume: bool) -> Robo
     return run.load_robot()
 
 
-def recipe_of(settings: Any, kind: type) -> dict[str, Any]:
-    return {field.name: to_mapping(getattr(settings, field.name)) for field in dataclasses.fields(kind)}
+def recipe_of(settings: Any, kind: type, *more: str) -> dict[str, Any]:
+    """The settings that a run stores: those of the dataclass `kind`, and `more`."""
+    return {name: to_mapping(getattr(settings, name)) for name in (*(f.name for f in dataclasses.fields(kind)), *more)}
 
 
 def run_trainer(trainer: Trainer, run: RunFolder, options: RunOptions, kind: type, origin: dict[str, Any]) -> Outcome:

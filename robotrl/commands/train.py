@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tyro.conf import Suppress
 
-from robotrl.commands import Outcome, leading_words
-from robotrl.commands.learning import RunOptions, early_flags, layered, robot_of_run, run_trainer
+from robotrl.commands import Outcome, early_flags, leading_words
+from robotrl.commands.learning import RunOptions, layered, robot_of_run, run_trainer
 from robotrl.errors import InputError
 from robotrl.learn.runs import RunFolder, default_folder
 from robotrl.learn.trainer import Recipe, Trainer

@@ -3,7 +3,10 @@
 <mujoco model="so101">
   <compiler angle="radian"/>
   <!-- 1/300 s divides a control step at 25, 30 and 50 Hz. -->
-  <option timestep="0.00333333333333" integrator="implicitfast" iterations="20" ls_iterations="10" tolerance="1e-6"/>
+  <option timestep="0.00333333333333" integrator="implicitfast" iterations="20" ls_iterations="10" tolerance="1e-6">
+    <!-- In so small a scene, both cost more than they save. -->
+    <flag island="disable" midphase="disable"/>
+  </option>
   <default>
     <joint axis="0 0 1" damping="0.6" frictionloss="0.052" armature="0.028"/>
     <!-- Parts touch the table and objects, but not one another. -->
@@ -12,7 +15,7 @@
       <geom conaffinity="0" rgba="0.12 0.12 0.12 1"/>
     </default>
     <default class="pad">
-      <geom rgba="0.25 0.25 0.28 1" solimp="0.99 0.99 0.001"/>
+      <geom rgba="0.25 0.25 0.28 1"/>
     </default>
   </default>
   <worldbody>

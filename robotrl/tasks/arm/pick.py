@@ -16,7 +16,7 @@ from robotrl.tasks.arm.world import ArmWorld
 
 OPEN = 0.65  # radians of the gripper
 CLEARANCE = 0.011  # metres between the fixed finger and the cube, on the way down
-SQUEEZE = 0.25  # share of the gripper's torque that means a grip
+SQUEEZE = 0.19  # radians
 
 
 @dataclass(frozen=True)
@@ -48,17 +48,24 @@ class Pick(ArmTask):
         opening, gripped = world.state.joint_pos[:, gripper], self._gripped(world)
         gap = world.cube_pos - world.grasp_pos - CLEARANCE * world.hand.axes[:, :, 2]
         sideways = gap[:, :2].norm(dim=1)
-        around = (sideways < 0.016) & (gap[:, 2] > -0.008)
+        around = (sideways < 0.008) & (gap[:, 2] > -0.004) & (opening > OPEN - 0.1)
+        begun = (world.target_change[:, gripper] < -0.01) | (world.target[:, gripper] < opening - 0.05)
+        closing = around | (self._between(world) & begun)
         # A funnel: the further to the side, or the less open, the higher the hand stays.
-        unready = torch.maximum(sideways / 0.02 - 0.3, (OPEN - opening) / 0.2 - 0.5).clamp(0, 1)
-        gap[:, 2] += 0.04 * unready * ~around
+        unready = torch.maximum(sideways / 0.02 - 0.4, (OPEN - opening) / 0.2 - 0.5).clamp(0, 1)
+        gap[:, 2] += 0.04 * unready * ~closing - 0.002
+        gap[:, :2] *= ~closing[:, None]
         carrying = world.goal - world.cube_pos
         carrying[:, :2] *= (world.cube_pos[:, 2:] / 0.04).clamp(max=1) ** 2
-        grip = torch.where(around | gripped, world.joint_pos_min[gripper], OPEN)
+        grip = torch.where(closing, world.joint_pos_min[gripper], OPEN)
         return steer(world, torch.where(gripped[:, None], carrying, gap), self.joint_speed, grip)
 
+    def _between(self, world: ArmWorld) -> Tensor:
+        return (world.cube_pos - world.grasp_pos).norm(dim=1) < 0.022
+
     def _gripped(self, world: ArmWorld) -> Tensor:
-        gripper, state = world.robot.joints.index(str(world.robot.gripper)), world.state
-        squeezing = state.joint_torque[:, gripper] < -SQUEEZE * world.max_torque[gripper]
-        between = (world.cube_pos - world.grasp_pos).norm(dim=1) < 0.7 * world.cube_size
-        return squeezing & between & (state.joint_vel[:, gripper].abs() < 0.3)
+        """With the cube between the fingers, the jaw is held well short of its target."""
+        gripper = world.robot.joints.index(str(world.robot.gripper))
+        blocked = world.state.joint_pos[:, gripper] - world.target[:, gripper] > SQUEEZE
+        settled = (world.state.joint_vel[:, gripper] > -0.5) | (world.cube_pos[:, 2] > world.cube_size)
+        return self._between(world) & blocked & settled

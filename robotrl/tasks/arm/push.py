@@ -40,7 +40,8 @@ class Push(ArmTask):
                 "discount": 0.97,
                 "trace": 0.85,
             },
-        }
+        },
+        "finetune": {"task": {"reward": "sparse"}},
     }
 
     def goal_range(self, robot: Robot) -> Ranges:

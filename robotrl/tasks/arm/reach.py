@@ -19,10 +19,11 @@ class Reach(ArmTask):
     name: ClassVar[str] = "reach"
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "train": {
-            "steps": 600_000,
+            "steps": 300_000,
             "envs": 512,
             "ppo": {"hidden": (64, 64), "deviation": 0.5, "entropy_weight": 0, "epochs": 4, "discount": 0.93},
-        }
+        },
+        "finetune": {"task": {"reward": "sparse"}},
     }
 
     episode_seconds: Positive = 3.0

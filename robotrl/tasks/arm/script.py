@@ -8,8 +8,9 @@ from robotrl.tasks.arm.world import ArmWorld
 
 GAIN = 4.0  # 1/s
 TOOL_SPEED = 0.2  # m/s
-POINTING_WEIGHT = 0.03  # metres that count as much as a radian away from straight down
-POSTURE_WEIGHT = 0.01  # likewise, for a radian away from the default pose
+POINTING_WEIGHT = 0.025  # metres that count as much as a radian away from straight down
+POSTURE_WEIGHT = 0.006  # likewise, for a radian away from the default pose
+LIMIT_WEIGHT, LIMIT_MARGIN = 0.2, 0.15
 DAMPING = 0.01
 NUDGE = 1e-2  # radians, for differencing
 
@@ -27,7 +28,11 @@ def steer(world: ArmWorld, gap: Tensor, joint_speed: float, grip: Tensor | None 
     gap = gap * (TOOL_SPEED / GAIN / gap.norm(dim=1, keepdim=True)).clamp(max=1)
     pull = (slopes @ torch.cat([gap, -now[:, 3:]], dim=1)[..., None])[..., 0]
     pull += POSTURE_WEIGHT**2 * (world.default_joint_pos - pos)
-    speed = GAIN * torch.linalg.solve(slopes @ slopes.mT + (DAMPING**2 + POSTURE_WEIGHT**2) * identity, pull)
+    # Near the end of its range a joint is pushed back, and the others take over.
+    excess = pos - pos.clamp(world.joint_pos_min + LIMIT_MARGIN, world.joint_pos_max - LIMIT_MARGIN)
+    stiffness = LIMIT_WEIGHT**2 * excess.abs() / LIMIT_MARGIN
+    damping = torch.diag_embed(DAMPING**2 + POSTURE_WEIGHT**2 + stiffness)
+    speed = GAIN * torch.linalg.solve(slopes @ slopes.mT + damping, pull - stiffness * excess)
     speed *= (joint_speed / speed.abs().amax(dim=1, keepdim=True)).clamp(max=1)
     last = world.target.clamp(pos - LARGEST_LEAD, pos + LARGEST_LEAD)
     if grip is not None:

@@ -1,0 +1,99 @@
+"""`robotrl imitate`"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tyro.conf import Suppress
+
+from robotrl.commands import Outcome, leading_words
+from robotrl.commands.learning import RunOptions, carry_out, layered, recipe_of, robot_of_run
+from robotrl.errors import InputError
+from robotrl.learn.datasets.reader import Dataset, Units, describe, open_dataset
+from robotrl.learn.demonstrations import require_signals
+from robotrl.learn.imitation import ImitationRecipe, Imitator
+from robotrl.learn.runs import RunFolder, default_folder
+from robotrl.robots.description import GYM, Robot, builtin_robots, load_robot
+from robotrl.settings import from_mapping
+from robotrl.tasks import find_task
+from robotrl.tasks.arm.task import ArmTask
+from robotrl.tasks.arm.unsimulated import Unsimulated
+from robotrl.tasks.task import Task
+
+SPEED_QUANTILE = 0.99  # of each episode's steps; the rest are taken for jerks of the hand
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImitateSettings(RunOptions, ImitationRecipe):
+    data: Suppress[Path]
+    robot: str | None = None
+    """A built-in name or a folder, in place of the robot that the data set names."""
+    task: str | None = None
+    """The simulated task that the data shows, if the data set does not say. `eval` and `finetune` need one."""
+    units: Units = Units()
+
+
+def defaults(flags: list[str]) -> tuple[ImitateSettings, list[str]]:
+    (data,), flags = leading_words(flags, "imitate DATA", "the data set", ("data/so101-pick",))
+
+    def latest_run() -> Path:
+        raise InputError("--resume needs --out, the run to carry on")
+
+    return layered(ImitateSettings(data=Path(data)), flags, latest_run), flags
+
+
+def imitate(settings: ImitateSettings) -> Outcome:
+    named = describe(settings.data).robot
+    if settings.robot is None and named not in (GYM, *builtin_robots()):
+        raise InputError(f"{settings.data} is of the robot {named!r}, which is not built in: name one with --robot")
+    robot = load_robot(settings.robot or str(named))
+    with open_dataset(settings.data, None if robot.name == GYM else robot, settings.units) as data:
+        task = _task(settings, robot, data)
+        run = RunFolder(settings.out or default_folder(robot.name, f"{task.name}-imitated", settings.resume))
+        learner = Imitator(robot_of_run(run, robot, task, settings.resume), task, data, settings)
+        frames, fps = int(np.diff(data.episodes).sum()), data.description.fps
+        how = f"a {settings.network.model} model of {len(data.episodes)} episodes, {frames:,} frames at {fps:g} Hz"
+        recipe = recipe_of(settings, ImitationRecipe, "robot", "task", "units")
+        origin, recording = {"data": str(settings.data)}, learner.demonstrations.recording()
+        return carry_out(learner, run, settings, recipe, origin, how, recording)
+
+
+def _task(settings: ImitateSettings, robot: Robot, data: Dataset) -> Task:
+    """As it was recorded; or for a user's own data, at that data's frame rate and speed."""
+    description = data.description
+    kind = find_task(settings.task or description.task or Unsimulated.name, robot.name, settings.task is not None)
+    if kind.name == description.task and "task_settings" in description.details:
+        task = from_mapping(kind, description.details["task_settings"], f"{settings.data}, task_settings")
+        task.require_fit(robot)
+    else:
+        task = kind()
+        if not task.simulated and robot.kind != task.kind:
+            raise InputError(f"{settings.data} names no task, which only an arm's data may do: give --task")
+        task.require_fit(robot)
+        if isinstance(task, ArmTask):
+            task = _fitted(task, robot, data)
+    if not math.isclose(task.control_hz, description.fps, rel_tol=1e-3):
+        raise InputError(
+            f"{settings.data} has a frame rate of {description.fps:g} fps, and {task.name} ran at {task.control_hz:g} Hz"
+        )
+    return task
+
+
+def _fitted(task: ArmTask, robot: Robot, data: Dataset) -> ArmTask:
+    require_signals(data, ("joint_pos_target",))
+    targets, fps = data.signals["joint_pos_target"], data.description.fps
+    steps = [np.abs(np.diff(targets[first:stop], axis=0)).max(axis=1) for first, stop in data.episodes]
+    fastest = fps * max((np.quantile(moves, SPEED_QUANTILE) for moves in steps if len(moves)), default=0)
+    task = dataclasses.replace(
+        task,
+        control_hz=fps,
+        substeps=math.ceil(1 / (fps * task.timestep) - 1e-6),
+        joint_speed=round(float(np.clip(fastest, task.joint_speed, max(robot.max_speed))), 3),
+    )
+    if not isinstance(task, Unsimulated):
+        return task
+    places = {name: data.signals[name] for name in ("object_pos", "goal_pos") if name in data.signals}
+    seen = {name: tuple(zip(x.min(axis=0).tolist(), x.max(axis=0).tolist(), strict=True)) for name, x in places.items()}
+    return dataclasses.replace(task, seen=seen)

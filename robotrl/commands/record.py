@@ -1,0 +1,104 @@
+"""`robotrl record`"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from tyro.conf import FlagCreatePairsOff, Suppress
+
+from robotrl.assess.episodes import Controller, play_episodes
+from robotrl.assess.stage import Player, robot_for, task_for
+from robotrl.commands import Outcome, early_flags, leading_words
+from robotrl.engines import choose
+from robotrl.errors import InputError
+from robotrl.learn.datasets.writer import DatasetWriter
+from robotrl.robots.description import load_robot
+from robotrl.runtime.policy import Policy
+from robotrl.settings import Bounds, Checked, Seed, to_mapping
+from robotrl.tasks import find_task
+from robotrl.tasks.episodes import Episodes
+from robotrl.tasks.task import Task
+
+MOST_WORLDS = 64
+PATIENCE = 20  # episodes tried for each one asked for
+RECORDING_SEED_OFFSET = 0xDA7A  # so that neither training nor evaluation repeats these starts
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordSettings(Checked):
+    robot: Suppress[str]
+    task: Task
+    episodes: Annotated[int, Bounds(1, 1_000_000)] = 30
+    out: Path | None = None
+    """The data set's folder; by default data/ROBOT-TASK."""
+    policy: str | None = None
+    """A policy file, a run folder or a shipped name, in place of the task's scripted controller."""
+    keep_failures: FlagCreatePairsOff[bool] = False
+    """Also keep episodes that fail the task's success test."""
+    seed: Seed = 0
+    sim: str | None = None
+    """By default the fastest that is usable here."""
+    device: str | None = None
+
+
+def defaults(flags: list[str]) -> tuple[RecordSettings, list[str]]:
+    (robot, name), flags = leading_words(flags, "record ROBOT TASK", "the robot and the task", ("so101", "pick"))
+    task, policy = find_task(name, robot, named_by_user=True)(), early_flags(flags).policy
+    return RecordSettings(robot=robot, task=task if policy is None else task_for(Policy(policy), name)), flags
+
+
+def record(settings: RecordSettings) -> Outcome:
+    task, policy = settings.task, None if settings.policy is None else Policy(settings.policy)
+    robot = load_robot(settings.robot) if policy is None else robot_for(policy, settings.robot)
+    out = settings.out or Path("data", f"{robot.name}-{task.name.replace('/', '-')}")
+    worlds, seed = min(settings.episodes, MOST_WORLDS), settings.seed + RECORDING_SEED_OFFSET
+    environment = task.simulate(robot, worlds, seed, None, *choose(settings.sim, settings.device))
+    controller: Controller = Player(policy, robot, task) if policy else lambda _: task.demonstrate(environment.world)
+    details = {"task_settings": to_mapping(task), "controller": policy.path.name if policy else "script"}
+
+    tried, returns, frames = 0, list[float](), 0
+    with DatasetWriter(
+        out, robot=robot.name, task=task.name, fps=task.control_hz, joints=robot.joints, details=details
+    ) as writer:
+        for episode, succeeded in _episodes(environment, controller):
+            tried += 1
+            if succeeded is not False or settings.keep_failures:
+                writer.add(episode, succeeded)
+                returns.append(float(episode["reward"].sum()))
+                frames += len(episode["reward"])
+            if len(returns) == settings.episodes:
+                break
+            if tried >= PATIENCE * settings.episodes:
+                raise InputError(
+                    f"only {len(returns)} of {tried} episodes succeeded, and {out} holds those; "
+                    "add --keep-failures to record the others too"
+                )
+            if tried % (4 * MOST_WORLDS) == 0:
+                print(f"{len(returns):,} episodes", file=sys.stderr, flush=True)
+    figures = {"out": str(out), "episodes": len(returns), "tried": tried, "frames": frames}
+    left_out = f", leaving out {tried - len(returns)} that failed" if tried > len(returns) else ""
+    text = (
+        f"Recorded {len(returns)} episodes in {out}{left_out}: {frames:,} frames, mean return {np.mean(returns):.1f}."
+    )
+    return Outcome(figures | {"mean_return": float(np.mean(returns))}, text)
+
+
+def _episodes(environment: Episodes, controller: Controller) -> Iterator[tuple[dict[str, np.ndarray], bool | None]]:
+    """Without end: each episode's frames, and whether it succeeded if the task can say."""
+    while True:
+        columns, successes = defaultdict(list), []
+        lengths = torch.zeros_like(environment.ended, dtype=torch.long)
+        for before, commands, after, running in play_episodes(environment, controller):
+            for name, values in {**before.signals, **commands, "reward": after.reward}.items():
+                columns[name].append(values.cpu().clone())
+            lengths += running
+            successes += [] if after.succeeded is None else [after.succeeded]
+        stacked = {name: torch.stack(values, dim=1).numpy() for name, values in columns.items()}
+        passed = torch.stack(successes).any(dim=0).tolist() if successes else [None] * len(lengths)
+        for world, length in enumerate(lengths.tolist()):
+            yield {name: values[world, :length] for name, values in stacked.items()}, passed[world]

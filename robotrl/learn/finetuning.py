@@ -1,0 +1,117 @@
+"""Reinforcement learning from an imitated planner, with PPO's own rollouts and update."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from torch import Tensor
+
+from robotrl.errors import InputError
+from robotrl.learn.agent import Agent
+from robotrl.learn.grpo import Grpo, GrpoSettings
+from robotrl.learn.planners import Saved, stored
+from robotrl.learn.ppo import Ppo, UpdateSettings
+from robotrl.learn.rollout import Rollout
+from robotrl.learn.trainer import Recipe, Trainer
+from robotrl.networks.actor import Actor
+from robotrl.networks.flow import Flow
+from robotrl.networks.noisy_flow import FlowSde, ReinFlow
+from robotrl.networks.observe import Observer
+from robotrl.networks.planner import Planner
+from robotrl.robots.symmetry import Mirror
+from robotrl.settings import Bounds, Count, Positive, Range
+
+Method = Literal["reinflow", "flow-sde", "grpo", "ppo"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinetuneRecipe(Recipe):
+    method: Method = "reinflow"
+    """grpo explores as reinflow does. ppo is for a policy imitated with --network.model gaussian."""
+    steps: Count = 3_000_000
+    """Control steps over all worlds, rounded up to whole rollouts."""
+    envs: Count = 256
+    """Worlds simulated at once."""
+    noise: Annotated[Range, Bounds(1e-3, 10)] = (0.1, 0.3)
+    """The least and most deviation that reinflow may learn for each step. ppo starts between them."""
+    sde_level: Positive = 0.5
+    """Scales flow-sde's noise."""
+    grpo: GrpoSettings = GrpoSettings()
+    ppo: UpdateSettings = UpdateSettings(
+        critic_hidden=(192, 128, 64),
+        rollout_steps=24,
+        epochs=4,
+        minibatches=4,
+        learning_rate=2e-4,
+        critic_learning_rate=2e-3,
+        critic_warmup=3,
+        final_learning_rate_share=0.1,
+        discount=0.95,
+        trace=0.85,
+        entropy_weight=0,
+        precision="float32",  # bfloat16 cannot hold such small changes of the weights
+    )
+
+
+class FineTuner(Trainer):
+    recipe: FinetuneRecipe
+
+    def __init__(self, saved: Saved, recipe: FinetuneRecipe) -> None:
+        if (recipe.method == "ppo") != (saved.settings.model == "gaussian"):
+            fitting = "ppo" if recipe.method != "ppo" else "reinflow, flow-sde or grpo"
+            raise InputError(f"that run's model is {saved.settings.model}, so --method must be {fitting}")
+        if recipe.method == "grpo" and recipe.envs % recipe.grpo.group:
+            raise InputError(f"--envs {recipe.envs} must be a multiple of --grpo.group {recipe.grpo.group}")
+        self.planner = saved.planner(recipe.task)
+        super().__init__(saved.robot, recipe)
+        self.collector.restarts = recipe.method != "grpo"
+        self.ppo.keeps_actor_statistics = True
+
+    def describe(self) -> str:
+        return f"{self.recipe.method}, {super().describe()}"
+
+    def deployed(self) -> Planner:
+        return self.planner
+
+    def checkpoint(self) -> dict[str, Any]:
+        return super().checkpoint() | {"planner": stored(self.planner, self.task)}
+
+    def _make_agent(self, observer: Observer, privileged: Mirror) -> Agent:
+        stepper, critic_hidden = self.planner.to(self.device).stepper, self.recipe.ppo.critic_hidden
+        actor = self._explorer(len(observer.mirror))
+        agent = Agent(
+            self.robot, observer, privileged, (), critic_hidden, 1, False, self.device, stepper.actuator, actor
+        )
+        agent.actor_normalizer.load_state_dict(stepper.normalizer.state_dict())
+        return agent
+
+    def _explorer(self, inputs: int) -> Actor:
+        """It holds the planner's own network, so that the planner learns with it."""
+        recipe, network, chunk = self.recipe, self.planner.network, self.planner.settings.chunk
+        if not isinstance(network, Flow):
+            network.log_deviation.data.fill_(sum(map(math.log, recipe.noise)) / 2)
+            return network
+        if recipe.method == "flow-sde":
+            return FlowSde(network, chunk, recipe.sde_level)
+        return ReinFlow(network, chunk, inputs, recipe.noise)
+
+    def _make_update(self) -> Ppo:
+        if self.recipe.method != "grpo":
+            return super()._make_update()
+        update = Grpo(self.agent, self.recipe.ppo, self.number_type, self.generator)
+        update.groups, update.has_success_test = self.recipe.grpo, "success_rate" in self.environment.scores()
+        return update
+
+    def _rollout_steps(self) -> int:
+        if self.recipe.method != "grpo":
+            return super()._rollout_steps()
+        return math.ceil(round(self.task.episode_seconds * self.task.control_hz) / self.planner.settings.chunk)
+
+    def _collect(self) -> tuple[Rollout, dict[str, Tensor]]:
+        if self.recipe.method == "grpo":
+            self.collector.restart_all(self.recipe.grpo.group)
+        return super()._collect()
+
+    def _calibrate(self) -> None:
+        if self.recipe.method != "grpo":
+            super()._calibrate()
