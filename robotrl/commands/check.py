@@ -11,7 +11,7 @@ from robotrl.assess.check.verdict import check_policy
 from robotrl.commands import Outcome
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
-from robotrl.robots.description import Robot, load_robot, robot_of_policy
+from robotrl.robots.description import GYM, Robot, load_robot, robot_of_policy
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, load_profile
 
@@ -36,6 +36,8 @@ def check(settings: CheckSettings) -> Outcome:
     if settings.html is not None:
         _require_writable(settings.html)
     policy, profile = Policy(settings.policy), load_profile(settings.profile)
+    if policy.manifest.robot == GYM:
+        raise InputError(f"{settings.policy} is for a Gymnasium environment, not a robot: score it with `robotrl eval`")
     verdict = check_policy(policy, _robot(settings, policy, profile), profile, settings.model, settings.quick)
     title = f"{settings.policy} with the profile {settings.profile}"
     title += f", on {settings.model}" if settings.model else ""

@@ -24,24 +24,38 @@ Suspect = tuple[str, Subject]
 
 def find_cause(subject: Subject, cured: Callable[[Subject], bool]) -> str:
     """Gives "" if no suspect explains it. `cured` says if one that completes the course passes what else had failed."""
+    if subject.robot.kind != "legged":
+        return _known_cause(subject, cured)
     as_stated = run_course(subject, allowance=np.inf)
     best, cause = np.inf if as_stated.problem else CLEAR_GAIN * as_stated.error, ""
     for claim, suspect in itertools.chain(_gains(subject), _rates(subject), _orders(subject)):
-        try:
-            trial = run_course(suspect)
-        except InputError:  # the profile rules it out
-            continue
-        if not trial.problem and trial.error < best and cured(suspect):
-            best, cause = trial.error, claim
+        if (error := _error(suspect)) < best and cured(suspect):
+            best, cause = error, claim
     return cause
 
 
-def _gains(subject: Subject) -> Iterator[Suspect]:
+def _known_cause(subject: Subject, cured: Callable[[Subject], bool]) -> str:
+    """An arm or a drone does well under many manifests, so only what its description and training say is tried."""
+    suspects = _rates(subject, () if trained_rate(subject.policy.manifest) else RATE_FACTORS)
+    if subject.robot.joints:
+        suspects = itertools.chain(_gains(subject, ()), _orders(subject), suspects)
+    return next((claim for claim, suspect in suspects if _error(suspect) < np.inf and cured(suspect)), "")
+
+
+def _error(suspect: Subject) -> float:
+    try:
+        trial = run_course(suspect)
+    except InputError:  # the profile rules it out
+        return np.inf
+    return np.inf if trial.problem else trial.error
+
+
+def _gains(subject: Subject, factors: tuple[float, ...] = GAIN_FACTORS) -> Iterator[Suspect]:
     manifest, robot = subject.policy.manifest, subject.robot
     order = [robot.joints.index(name) for name in manifest.joints]
     stated, described = np.array([manifest.kp, manifest.kd]), np.array([robot.kp[order], robot.kd[order]])
     options = {f"those of the description of {robot.name}": described}
-    options |= {f"{x:g} times these": x * stated for x in GAIN_FACTORS if not np.allclose(x * stated, described)}
+    options |= {f"{x:g} times these": x * stated for x in factors if not np.allclose(x * stated, described)}
     for origin, gains in options.items():
         if not np.allclose(gains, stated):
             claim = f"the gains seem wrong: it fails with the manifest's ({_span(stated)}), and does well with {origin}"
@@ -54,10 +68,10 @@ def _span(gains: np.ndarray) -> str:
     return f"kp {spans[0]}, kd {spans[1]}"
 
 
-def _rates(subject: Subject) -> Iterator[Suspect]:
+def _rates(subject: Subject, factors: tuple[float, ...] = RATE_FACTORS) -> Iterator[Suspect]:
     manifest = subject.policy.manifest
     stated = manifest.control_hz
-    for rate in dict.fromkeys([trained_rate(manifest), *(stated * factor for factor in RATE_FACTORS)]):
+    for rate in dict.fromkeys([trained_rate(manifest), *(stated * factor for factor in factors)]):
         if rate and rate != stated and 1 <= rate <= 1000:
             claim = (
                 f"the control rate seems wrong: it fails at the manifest's {stated:g} Hz, and does well at {rate:g} Hz"

@@ -1,21 +1,23 @@
 """Whether the file, the robot's description and the profile agree. Nothing moves here."""
 
+import dataclasses
 import math
 from importlib.metadata import entry_points
 
 import numpy as np
 
 from robotrl.assess.check.rig import Finding, Rig, Subject
-from robotrl.assess.simulator import Simulator
-from robotrl.drivers import GROUP
+from robotrl.drivers import GROUP, find_driver
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import Robot, builtin_robots, load_robot
+from robotrl.runtime.driver import Driver
 from robotrl.runtime.joints import Joints
-from robotrl.runtime.manifest import Manifest
+from robotrl.runtime.manifest import Manifest, Multirotor
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import USER_INPUTS
 
 ROUNDING = 0.01  # by which a limit in the file may pass the description's: radians, or a share of a speed or torque
+TRAITS = ("sends_gains", "accepts", "takes_throttle", "takes_pose")
 
 
 def judge_robot(policy: Policy, robot: Robot | None) -> Finding:
@@ -28,33 +30,69 @@ def judge_robot(policy: Policy, robot: Robot | None) -> Finding:
         problem = f"the policy is for the robot {robot.name!r}, which has no joint {strangers[0]!r}"
     elif idle := [name for name in robot.joints if name not in manifest.joints]:
         problem = f"the policy does not command the joint {idle[0]!r} of {robot.name}"
-    elif lacking := [name for name in policy.inputs if name not in USER_INPUTS and name not in robot.signals]:
+    elif lacking := [name for name in policy.inputs if name not in _supplied(robot)]:
         return Finding("robot", False, f"the policy reads {lacking[0]}, and {robot.name} has no such signal")
+    elif mismatch := _other_kind(manifest, robot):
+        return Finding("robot", False, mismatch)
     else:
-        return Finding("robot", True, f"{robot.name} has the policy's {len(robot.joints)} joints and all its signals")
+        motors = f"{robot.craft.rotors} rotors" if robot.craft else f"{len(robot.joints)} joints"
+        return Finding("robot", True, f"{robot.name} has the policy's {motors} and all its signals")
     for other in [*([robot] if robot else []), *map(load_robot, builtin_robots())]:
-        if other.name != manifest.robot and set(other.joints) == set(manifest.joints):
+        if other.name != manifest.robot and other.joints and set(other.joints) == set(manifest.joints):
             return Finding("robot", False, f"{problem}; its joints are those of {other.name}, so the name may be wrong")
     return Finding("robot", False, problem)
 
 
+def _supplied(robot: Robot) -> set[str]:
+    return {*USER_INPUTS, *robot.signals, *["object_pos"] * (robot.kind == "arm")}
+
+
+def _other_kind(manifest: Manifest, robot: Robot) -> str:
+    """The supervisor learns from the manifest alone how to guard and to stop a robot."""
+    if (kind := "multirotor" if manifest.multirotor else manifest.kind or "legged") != robot.kind:
+        return f"the policy would be supervised as the kind {kind!r}, and {robot.name} is of the kind {robot.kind!r}"
+    if (
+        robot.craft
+        and (rotors := len(manifest.multirotor.rotor_pos) if manifest.multirotor else 0) != robot.craft.rotors
+    ):
+        return f"the policy describes {rotors} rotors, and {robot.name} has {robot.craft.rotors}"
+    if robot.gripper and robot.gripper not in manifest.grippers:
+        return f"the policy does not name {robot.gripper!r} among its grippers, so a stop would loosen the grip"
+    return ""
+
+
 def judge_profile(subject: Subject) -> Finding:
     """By opening the control loop, so that whatever `robotrl run` would refuse of these two is refused here."""
-    Simulator(subject.robot, subject.model, start="standing")  # an unusable model is bad input, not a verdict
+    subject.simulator(start="standing")  # an unusable model is bad input, not a verdict
     drivers = [entry.name for entry in entry_points(group=GROUP)]
     try:
         if subject.profile.driver not in drivers:
             raise unknown("driver", subject.profile.driver, drivers)
         if len(subject.policy.manifest.command_ranges.get("velocity_command", range(3))) != 3:
             raise InputError("the policy's command_ranges.velocity_command must have three ranges")
-        Rig(subject, start="standing").loop.close()
+        Rig(subject, start="standing", traits=_traits(subject)).loop.close()
     except InputError as error:
         return Finding("profile", False, str(error))
     return Finding("profile", True, "the control loop accepts the policy with this profile")
 
 
+def _traits(subject: Subject) -> dict[str, object]:
+    """What the profile's driver can carry, as far as its class tells. It need not be usable on this computer."""
+    try:
+        installed = find_driver(subject.profile.driver)
+    except InputError:
+        return {}
+    flies = subject.robot.craft is not None
+    kind = (getattr(installed, "flight_driver", None) or installed) if flies else installed
+    if flies == issubclass(kind, Driver):
+        raise InputError(f"the driver {subject.profile.driver!r} is not for a robot of the kind {subject.robot.kind!r}")
+    return {name: getattr(kind, name) for name in TRAITS if hasattr(kind, name)}
+
+
 def judge_limits(subject: Subject) -> Finding:
     """The supervisor enforces the limits of the file and the profile, so they must be within the robot's."""
+    if subject.robot.craft and (body := subject.policy.manifest.multirotor):
+        return _judge_body(body, subject.robot.craft.body, subject.robot.name)
     robot, joints = subject.robot, Joints(subject.policy.manifest, subject.profile)
     order = [robot.joints.index(name) for name in joints.names]
     for label, enforced, real, outward, slack in (
@@ -67,6 +105,16 @@ def judge_limits(subject: Subject) -> Finding:
             stated = f"the {label} of {joints.names[i]} is {enforced[i]:g} for the policy"
             return Finding("limits", False, f"{stated}, and {real[i]:g} on {robot.name}")
     return Finding("limits", True, "positions, speeds and torques are limited to the robot's")
+
+
+def _judge_body(stated: Multirotor, real: Multirotor, name: str) -> Finding:
+    """The supervisor limits commands, and lands, by the file's account of the vehicle."""
+    for label, value in dataclasses.asdict(real).items():
+        mine, its = np.ravel(getattr(stated, label)), np.ravel(value)
+        excess = mine - its if label == "max_body_rate" else np.abs(mine - its)
+        for i in np.flatnonzero(excess > ROUNDING * np.abs(its).max()):
+            return Finding("limits", False, f"{label} has {mine[i]:g} for the policy, and {its[i]:g} on {name}")
+    return Finding("limits", True, "the mass, inertia, rotors and body rates are the robot's")
 
 
 def trained_rate(manifest: Manifest) -> float | None:

@@ -2,13 +2,15 @@
 
 import itertools
 import time
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from robotrl.assess.check.course import Trace
+from robotrl.assess.check.exercise import Trace
 from robotrl.assess.check.rig import Finding, Rig, Subject
 from robotrl.runtime.joints import Joints
-from robotrl.runtime.step import State, Step
+from robotrl.runtime.signals import Array, rotor_names
+from robotrl.runtime.step import Step
 from robotrl.runtime.timing import beats
 
 SATURATED = 0.98  # of the torque limit
@@ -19,42 +21,75 @@ MARKS = {
     "peak_speed": (0.9, "of its top speed"),
     "jitter": (0.05, "of its torque limit in step-to-step chatter"),
 }
+ROTOR_MARKS = {
+    "saturation": (0.1, "of the time at its full thrust"),
+    "rms_thrust": (0.8, "of its full thrust, as RMS"),
+    "jitter": (0.05, "of its full thrust in step-to-step chatter"),
+}
 INFERENCE_MARK = 0.5  # of the control period
 PACED_SECONDS = 2.0
 
 
 def measure_joints(subject: Subject, trace: Trace) -> dict[str, dict[str, float]]:
-    """For each of MARKS, each joint's share."""
+    """For each of MARKS, each joint's share; or for each of ROTOR_MARKS, each rotor's."""
+    if subject.robot.craft:
+        return _measure_rotors(np.array(subject.robot.craft.body.max_rotor_thrust), trace)
     joints = Joints(subject.policy.manifest, subject.profile)
     load = np.abs(trace.torque) / joints.max_torque
-    # The amplitude of a target that alternates; a smooth one hardly counts.
-    chatter = np.diff(trace.target, n=2, axis=0) / 4 if len(trace.target) > 2 else np.zeros_like(load)
     shares = {
         "saturation": (load >= SATURATED).mean(axis=0),
-        "rms_torque": np.sqrt(np.square(load).mean(axis=0)),
+        "rms_torque": _rms(load),
         "peak_speed": np.abs(trace.speed).max(axis=0) / joints.max_speed,
-        "jitter": np.sqrt(np.square(chatter).mean(axis=0)) * joints.kp / joints.max_torque,
+        "jitter": _chatter(trace) * joints.kp / joints.max_torque,
     }
-    return {name: dict(zip(joints.names, values.tolist(), strict=True)) for name, values in shares.items()}
+    return _by_motor(joints.names, shares)
 
 
-def judge_joints(measures: dict[str, dict[str, float]]) -> list[Finding]:
+def _measure_rotors(full: Array, trace: Trace) -> dict[str, dict[str, float]]:
+    shares = {
+        "saturation": (np.array(trace.target) >= SATURATED * full).mean(axis=0),
+        "rms_thrust": _rms(np.array(trace.torque)) / full,
+        "jitter": _chatter(trace) / full,
+    }
+    return _by_motor(rotor_names(len(full)), shares)
+
+
+def _chatter(trace: Trace) -> Array:
+    """The amplitude of a target that alternates; a smooth one hardly counts."""
+    runs = np.split(np.array(trace.target), trace.restarts)
+    swings = np.concatenate([np.diff(run, n=2, axis=0) / 4 for run in runs])
+    return _rms(swings) if len(swings) else swings.sum(axis=0)
+
+
+def _rms(values: Array) -> Array:
+    return np.sqrt(np.square(values).mean(axis=0))
+
+
+def _by_motor(names: tuple[str, ...], shares: Mapping[str, Array]) -> dict[str, dict[str, float]]:
+    return {name: dict(zip(names, values.tolist(), strict=True)) for name, values in shares.items()}
+
+
+def judge_joints(
+    measures: dict[str, dict[str, float]],
+    marks: Mapping[str, tuple[float, str]] = MARKS,
+    grippers: Collection[str] = (),
+) -> list[Finding]:
+    """A gripper is meant to squeeze with all that it has, so it is judged by its speed alone."""
     findings = []
-    for name, (mark, meaning) in MARKS.items():
-        joint, share = max(measures[name].items(), key=lambda item: item[1])
+    for name, (mark, meaning) in marks.items():
+        judged = [item for item in measures[name].items() if name == "peak_speed" or item[0] not in grippers]
+        joint, share = max(judged, key=lambda item: item[1])
         findings.append(Finding(name, share <= mark, f"{joint} has {share:.1%} {meaning}; at most {mark:.0%} passes"))
     return findings
 
 
 def measure_timing(subject: Subject) -> dict[str, float]:
     """Paced in real time, since a network that is called after a sleep finds the caches cold."""
-    rig = Rig(subject, start="standing")
     steps: list[Step] = []
-    with rig.loop as loop:
-        rig.tick()
-        loop.start()
-        while loop.state is State.STARTING:
-            rig.tick()
+    rig: Rig = Rig(subject, start="standing")
+    with rig:
+        rig.get_going()
+        loop = rig.loop
         loop.hooks.append(steps.append)
         pace = beats(loop.period, time.monotonic, time.sleep, lambda: False)
         for lateness in itertools.islice(pace, round(PACED_SECONDS / loop.period)):

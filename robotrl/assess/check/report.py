@@ -1,11 +1,12 @@
 """A verdict as text, and as a page with plots."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.figure import Figure
 
-from robotrl.assess.check.course import AXES, Trace
+from robotrl.assess.check.course import Trace
 from robotrl.assess.check.margins import Margin
-from robotrl.assess.check.measures import MARKS
 from robotrl.assess.check.rig import Finding
 from robotrl.assess.check.verdict import Verdict
 from robotrl.assess.pages import heading, page, paragraph, plot, table
@@ -32,15 +33,16 @@ def as_page(verdict: Verdict, title: str) -> str:
             plot(_margins(verdict.margins), "the levels tried in each sweep"),
             *([table(("Sweep", "Breaks at", "How"), rows)] if rows else []),
         ]
-    if verdict.course and verdict.course.trace.time:
-        sections += [heading("The course"), plot(_course(verdict.course.trace), "velocity, asked for and reached")]
+    if verdict.course and (verdict.course.trace.twist or verdict.course.trace.position):
+        course = _course(verdict.course.trace, verdict.axes)
+        sections += [heading("The course"), plot(course, "what was asked for, and what was reached")]
     if verdict.joints:
         sections += [
             heading("Motors"),
             paragraph(
-                "Each joint on the course, in percent of time or of its limit. The dashed line is the pass mark."
+                "Each motor on the course, in percent of time or of its limit. The dashed line is the pass mark."
             ),
-            plot(_joints(verdict.joints), "the load on each joint"),
+            plot(_joints(verdict.joints, verdict.marks), "the load on each motor"),
         ]
     if verdict.guards:
         sections += [heading("Guards"), table(header, _rows(verdict.guards))]
@@ -64,25 +66,26 @@ def _margins(margins: list[Margin]) -> Figure:
     return figure
 
 
-def _course(trace: Trace) -> Figure:
+def _course(trace: Trace, labels: tuple[tuple[str, str], ...]) -> Figure:
     figure = Figure(figsize=(10, 5.5), layout="constrained")
-    rows = figure.subplots(len(AXES), sharex=True)
-    for axes, (name, unit), asked, reached in zip(
-        rows, AXES, np.transpose(trace.command), np.transpose(trace.twist), strict=True
-    ):
-        axes.plot(trace.time, reached, color=GOOD, linewidth=1, label="reached")
-        axes.plot(trace.time, asked, color=MARK, linestyle="--", linewidth=1, label="asked for")
+    rows, outcome = figure.subplots(len(labels), sharex=True), trace.twist or trace.position
+    # A line breaks where the policy began afresh. An episode that a guard ended has no outcome.
+    columns = np.column_stack([trace.time[: len(outcome)], trace.command[: len(outcome)], outcome[: len(trace.time)]])
+    time, *values = np.insert(columns, [i for i in trace.restarts if i < len(columns)], np.nan, axis=0).T
+    for axes, (name, unit), asked, reached in zip(rows, labels, values[:3], values[3:], strict=True):
+        axes.plot(time, reached, color=GOOD, linewidth=1, label="reached")
+        axes.plot(time, asked, color=MARK, linestyle="--", linewidth=1, label="asked for")
         axes.set_ylabel(f"{name}\n({unit})")
     rows[-1].set_xlabel("seconds")
     figure.legend(*rows[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
     return figure
 
 
-def _joints(measures: dict[str, dict[str, float]]) -> Figure:
+def _joints(measures: dict[str, dict[str, float]], marks: Mapping[str, tuple[float, str]]) -> Figure:
     names = list(measures["jitter"])
     figure = Figure(figsize=(10, 1 + 0.24 * len(names)), layout="constrained")
-    columns = figure.subplots(1, len(MARKS), sharey=True)
-    for axes, (measure, (mark, _)) in zip(columns, MARKS.items(), strict=True):
+    columns = figure.subplots(1, len(marks), sharey=True)
+    for axes, (measure, (mark, _)) in zip(columns, marks.items(), strict=True):
         shares = np.array(list(measures[measure].values()))
         axes.barh(range(len(names)), 100 * shares, color=[GOOD if share <= mark else BAD for share in shares])
         axes.axvline(100 * mark, color=MARK, linestyle="--", linewidth=1)

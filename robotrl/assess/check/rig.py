@@ -2,17 +2,27 @@
 
 import copy
 import dataclasses
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
+from robotrl.assess.drone import Drone, SimFlightDriver
+from robotrl.assess.lockstep import Lockstep
 from robotrl.assess.simulator import Conditions, SimDriver, Simulator, Start
 from robotrl.robots.description import Robot
 from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop, ManualClock
+from robotrl.runtime.places import Box
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
-from robotrl.runtime.step import State
+from robotrl.runtime.signals import Array
+from robotrl.runtime.step import Reply, State
+
+SimulatorT = TypeVar("SimulatorT", bound=Lockstep)
 
 
 class Finding(NamedTuple):
@@ -36,31 +46,89 @@ class Subject:
         policy.manifest = dataclasses.replace(policy.manifest, **manifest_changes)
         return dataclasses.replace(self, policy=policy)
 
+    def simulator(self, conditions: Conditions | None = None, start: Start = "lying", cube: bool = False) -> Any:
+        if self.robot.craft:
+            return Drone(self.robot, self.model, conditions)
+        return Simulator(self.robot, self.model, conditions, start, cube)
 
-class Rig:
+
+class Rig(Generic[SimulatorT]):
+    """`traits` are attributes of a real driver, for the simulated one to take on."""
+
     def __init__(
         self,
         subject: Subject,
         conditions: Conditions | None = None,
         start: Start = "lying",
-        driver: type[SimDriver] = SimDriver,
+        driver: type[SimDriver] | type[SimFlightDriver] | None = None,
         hold_to_run: bool = False,
+        cube: bool = False,
+        traits: Mapping[str, object] | None = None,
     ) -> None:
-        self.clock = ManualClock()
-        self.simulator = Simulator(subject.robot, subject.model, conditions, start)
+        self.clock, self._flies = ManualClock(), subject.robot.craft is not None
+        simulator = subject.simulator(conditions, start, cube)
+        self.simulator: SimulatorT = simulator
+        self.has_mocap = self._flies and subject.profile.flight.uses_mocap
         setup = Setup.for_policy(subject.policy, _straight_wired(subject.profile), self.clock)
-        self.loop = ControlLoop(subject.policy, driver(setup, self.simulator), hold_to_run=hold_to_run)
+        link = (driver or (SimFlightDriver if self._flies else SimDriver))(setup, simulator)
+        vars(link).update(traits or {})
+        self.loop = ControlLoop(subject.policy, link, hold_to_run=hold_to_run)
+
+    def __enter__(self) -> "Rig[SimulatorT]":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.loop.kill()  # or closing would fly a whole landing
+        self.loop.close(error)
+
+    def aim(self, goal: Array | None = None) -> Array:
+        """Give an arm its goal, by default in the middle of its range; and an object there, if it has no cube."""
+        if not self.simulator.scene.cube:
+            self.loop.see_object(self._middle("object_pos"), lasting=True)
+        goal = self._middle("goal_pos") if goal is None else goal
+        self.loop.set_goal(goal)
+        return goal
+
+    def stand_by(self) -> None:
+        """Until the robot has been heard, and a drone's estimate has had its time to settle."""
+        self.wait(self.loop.driver.setup.profile.flight.converge_time * self._flies)
+        self.tick()
+
+    def start(self) -> Reply:
+        self.stand_by()
+        return self.loop.start()
+
+    def get_going(self) -> None:
+        """Until the policy runs, or a guard has stopped it."""
+        if self.simulator.robot.kind == "arm":
+            self.aim()
+        self.start()
+        self.finish(State.STARTING)
+
+    def finish(self, state: State) -> None:
+        while self.loop.state is state:
+            self.tick()
+
+    def wait(self, seconds: float) -> None:
+        for _ in range(math.ceil(seconds / self.loop.period) + self._flies):
+            self.tick()
 
     def tick(self, lateness: float = 0.0) -> None:
         self.clock.advance(self.loop.period)
         self.tick_now(lateness)
 
     def tick_now(self, lateness: float = 0.0) -> None:
+        if self.has_mocap:
+            self.loop.see_pose(self.simulator.base_pos, self.simulator.base_quat)
         try:
             self.loop.tick(lateness)
         except Exception:
             if self.loop.state is not State.FAULT:  # otherwise the loop has latched it, and that is the finding
                 raise
+
+    def _middle(self, name: str) -> Array:
+        box = Box.trained(self.loop.policy, name)
+        return np.mean(self.simulator.robot.workspace, axis=1) if box is None else (box.low + box.high) / 2
 
 
 def _straight_wired(profile: Profile) -> Profile:

@@ -1,11 +1,12 @@
 """The stages of the check in order, and what they add up to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from robotrl.assess.check.causes import find_cause
-from robotrl.assess.check.course import TOLERANCE, Result, run_course
+from robotrl.assess.check.course import Result, course_for, run_course
 from robotrl.assess.check.fit import judge_limits, judge_profile, judge_rate, judge_robot
 from robotrl.assess.check.guards import trip_guards
 from robotrl.assess.check.margins import Margin, find_margin, sweeps
@@ -28,6 +29,12 @@ class Verdict:
     timing: dict[str, float] = field(default_factory=dict)
     margins: list[Margin] = field(default_factory=list)
     guards: list[Finding] = field(default_factory=list)
+    axes: tuple[tuple[str, str], ...] = ()  # this and the next are the course's
+    marks: Mapping[str, tuple[float, str]] = field(default_factory=dict)
+
+    @property
+    def untried(self) -> str:
+        return self.course.untried if self.course else ""
 
     @property
     def failures(self) -> list[Finding]:
@@ -39,7 +46,8 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        return f"FAIL: {self.cause}" if self.failures else f"PASS: all {len(self.findings)} checks, in simulation"
+        passed = f"PASS: all {len(self.findings)} checks, in simulation" + (f"; {self.untried}" if self.untried else "")
+        return f"FAIL: {self.cause}" if self.failures else passed
 
     def figures(self) -> dict[str, Any]:
         margins = {
@@ -57,6 +65,7 @@ class Verdict:
             "passed": not self.failures,
             "cause": self.cause or None,
             "complete": self.complete,
+            "untried": self.untried or None,
             "checks": [finding._asdict() for finding in self.findings],
             "margins": margins,
             "joints": self.joints,
@@ -78,13 +87,14 @@ def check_policy(
         return verdict
     findings += [judge_limits(subject), judge_rate(policy.manifest)]
 
+    kind = course_for(subject)
+    verdict.axes, verdict.marks = kind.axes, kind.marks
     verdict.course = course = run_course(subject, traced=True)
-    followed = f"it gets up, follows commands to within {TOLERANCE:.0%} and lies down; at worst, {course.worst}"
-    findings.append(Finding("course", not course.problem, course.problem or followed))
+    findings.append(Finding("course", not course.problem, course.problem or course.summary))
     if not course.problem:
         verdict.joints, verdict.timing = measure_joints(subject, course.trace), measure_timing(subject)
         verdict.margins = [find_margin(subject, sweep, search=not quick) for sweep in sweeps(subject)]
-        findings += judge_joints(verdict.joints) + [margin.finding() for margin in verdict.margins]
+        findings += _judge_motors(subject, verdict.joints) + [margin.finding() for margin in verdict.margins]
     if verdict.failures:
         verdict.diagnosis = find_cause(subject, lambda suspect: _cured(suspect, verdict.failures))
     if not course.problem:
@@ -94,10 +104,14 @@ def check_policy(
     return verdict
 
 
+def _judge_motors(subject: Subject, measures: dict[str, dict[str, float]]) -> list[Finding]:
+    return judge_joints(measures, course_for(subject).marks, subject.policy.manifest.grippers)
+
+
 def _cured(suspect: Subject, failures: list[Finding]) -> bool:
     failed = {failure.name for failure in failures}
     findings = [judge_limits(suspect), judge_rate(suspect.policy.manifest)]
-    findings += judge_joints(measure_joints(suspect, run_course(suspect, traced=True).trace))
+    findings += _judge_motors(suspect, measure_joints(suspect, run_course(suspect, traced=True).trace))
     findings += [find_margin(suspect, one, search=False).finding() for one in sweeps(suspect) if one.name in failed]
     return all(finding.passed for finding in findings if finding.name in failed)
 
