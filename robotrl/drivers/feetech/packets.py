@@ -41,7 +41,7 @@ def take_packets(stream: bytearray, longest: int = LONGEST_PACKET) -> list[Packe
 
     A header that claims more than `longest` bytes is noise, so that a damaged length does not swallow what follows.
     """
-    packets = []
+    packets: list[Packet] = []
     while (start := stream.find(HEADER)) >= 0:
         del stream[:start]
         if len(stream) < 4:
