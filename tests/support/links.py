@@ -8,6 +8,7 @@ import time
 import numpy as np
 
 from robotrl.assess.airframe import Airframe
+from robotrl.assess.crazyflie.vehicle import SimulatedCrazyflie
 from robotrl.runtime.driver import FLIGHT_SIGNALS, Setup
 from robotrl.runtime.flight_driver import RateCommand
 from robotrl.runtime.loop import ManualClock
@@ -18,6 +19,12 @@ from robotrl.runtime.profile import Flight, Profile
 QUAD = Multirotor(2.0, (0.02, 0.02, 0.04), ((0.2, 0.2, 0),) * 4, (0.01,) * 4, (9.81,) * 4)
 IDLE = RateCommand(np.zeros(3), 0.0, 0.0)
 PATIENCE_S = 30
+# The robot and its profile, the shipped policy, and what else the connection needs.
+LINKS = {
+    "crazyflie": ("crazyflie", "crazyflie-track-rates", {}),
+    "px4": ("x500", "x500-track", {}),
+    "ardupilot": ("x500", "x500-track", {"autopilot": "ardupilot"}),
+}
 
 
 class Statue:
@@ -32,6 +39,14 @@ class Statue:
 
     def step(self, seconds):
         pass
+
+
+def simulated_vehicle(link, airframe, **options):
+    if link == "crazyflie":
+        return SimulatedCrazyflie(airframe, **options)
+    from robotrl.assess.mavlink.autopilots import AUTOPILOTS
+
+    return AUTOPILOTS[link](airframe, **options)
 
 
 def rates(x=0.0, y=0.0, z=0.0, throttle=0.5):
