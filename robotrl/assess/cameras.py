@@ -46,6 +46,7 @@ def opengl_camera(
     surface.make_current()
     model.vis.global_.offwidth, model.vis.global_.offheight = WIDTH, HEIGHT
     model.vis.quality.shadowsize, model.vis.quality.offsamples = 2048, 4
+    model.stat.extent = max(model.stat.extent, distance)  # it sets how far the camera sees
     # A floor that took a colour from the robot's defaults would tint its tiles.
     model.geom_rgba[(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE) & (model.geom_matid >= 0)] = UNCOLOURED
     context, scene = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100), mujoco.MjvScene(model, 2000)

@@ -11,24 +11,26 @@ import torch
 
 from robotrl.assess.cameras import ELEVATION
 from robotrl.assess.evaluation import Condition
-from robotrl.assess.stage import Stage
-from robotrl.errors import InputError
+from robotrl.assess.stage import Stage, command_ranges
 from robotrl.robots.scene import CUBE_SIZE
+from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array
 from robotrl.tasks.randomization import Variation
 from robotrl.tasks.task import Ranges, Task
 
 GOAL_COLOUR = (20, 220, 70)
 SHOVE_SPEED = 0.5
+AIRSPACE = ((-2.0, 2.0), (-2.0, 2.0), (0.2, 2.2))
+FOLLOWING_SECONDS = 0.15  # by which the camera trails a drone, so that its motion shows
 FOR_EVER = 1e5  # seconds
 
 
 class Show(ABC):
     """Of a stage's first world."""
 
-    steered_by: ClassVar[str]  # the policy's input that the user sets
     sliders: ClassVar[tuple[str, str, str]]
     slider_step: ClassVar[float]
+    ranges_meaning: ClassVar[str] = "the trained range"
     video_seconds: ClassVar[float] = 12.0
     elevation: ClassVar[float] = ELEVATION
     distance: float  # of the camera from `subject`
@@ -36,6 +38,11 @@ class Show(ABC):
 
     def __init__(self, stage: Stage) -> None:
         self.stage, self.world = stage, stage.world
+
+    @staticmethod
+    def ranges(policy: Policy, task: Task) -> Ranges:
+        """Of what the user sets."""
+        return command_ranges(policy, task, "goal_pos")
 
     @staticmethod
     def conditions(task: Task) -> Variation:
@@ -77,7 +84,6 @@ class Show(ABC):
 
 
 class Walking(Show):
-    steered_by = "velocity_command"
     sliders, slider_step = ("forward, m/s", "left, m/s", "turn, rad/s"), 0.05
 
     def __init__(self, stage: Stage) -> None:
@@ -86,6 +92,10 @@ class Walking(Show):
         w, _, _, z = self.world.state.base_quat[0].tolist()
         self.distance = 3.6 * self._height
         self.azimuth = math.degrees(2 * math.atan2(z, w)) + 105  # from its right as it starts, and a little ahead
+
+    @staticmethod
+    def ranges(policy: Policy, task: Task) -> Ranges:
+        return command_ranges(policy, task)
 
     @staticmethod
     def conditions(task: Task) -> Variation:
@@ -121,7 +131,6 @@ class Walking(Show):
 class Seeking(Show):
     """Episodes in which something is brought to a goal."""
 
-    steered_by = "goal_pos"
     sliders = ("goal x, m", "goal y, m", "goal z, m")
 
     def __init__(self, stage: Stage) -> None:
@@ -177,10 +186,36 @@ class Handling(Seeking):
         return float(self.stage.environment.task.distance(self.world)[0])
 
 
-SHOWS: dict[str, type[Show]] = {"legged": Walking, "arm": Handling}  # by the kind of robot
+class Flying(Seeking):
+    slider_step, elevation, azimuth = 0.05, -18.0, 120.0
+    ranges_meaning = "the airspace"
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        self._subject, self.distance = self._position(), 0.5 + 9 * self.world.craft.arm
+
+    @staticmethod
+    def ranges(policy: Policy, task: Task) -> Ranges:
+        return AIRSPACE
+
+    @property
+    def subject(self) -> Array:
+        return self._subject
+
+    @property
+    def gap(self) -> float:
+        return float(self.world.distance[0])
+
+    def step(self) -> None:
+        super().step()
+        share = 1 if self.stage.latest.fresh[0] else min(1 / (FOLLOWING_SECONDS * self.world.control_hz), 1)
+        self._subject = self._subject + share * (self._position() - self._subject)
+
+    def buttons(self) -> dict[str, Callable[[], object]]:
+        return super().buttons() | {"Shove": self._shove}
+
+    def _position(self) -> Array:
+        return np.array(self.world.state.base_pos[0].tolist())
 
 
-def show_for(task: Task) -> type[Show]:
-    if task.kind not in SHOWS:
-        raise InputError(f"a {task.kind} policy has no robot of ours to show: score it with `robotrl eval`")
-    return SHOWS[task.kind]
+SHOWS: dict[str, type[Show]] = {"legged": Walking, "arm": Handling, "multirotor": Flying}  # by the kind of robot

@@ -12,7 +12,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 
 from robotrl.assess.cameras import HEIGHT, WIDTH, find_opengl, opengl_camera, project, ray_camera
-from robotrl.assess.shows import GOAL_COLOUR, show_for
+from robotrl.assess.shows import GOAL_COLOUR, SHOWS
 from robotrl.assess.stage import Stage
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
@@ -44,7 +44,7 @@ def film(stage: Stage, commands: Sequence[Sequence[float]], seconds: float, path
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     task, model = stage.environment.task, stage.environment.engine.scene.model
-    show, backend = show_for(task)(stage), find_opengl()
+    show, backend = SHOWS[task.kind](stage), find_opengl()
     stride = max(1, round(task.control_hz / FRAMES_PER_SECOND))
     frames = max(1, round(seconds * task.control_hz / stride))
     content, font = io.BytesIO(), ImageFont.load_default(15)

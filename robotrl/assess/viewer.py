@@ -13,7 +13,7 @@ import trimesh
 import viser
 
 from robotrl.assess.cameras import geom_colours, shown_groups
-from robotrl.assess.shows import GOAL_COLOUR, show_for
+from robotrl.assess.shows import GOAL_COLOUR, SHOWS
 from robotrl.assess.stage import Stage
 from robotrl.robots.scene import TILE_METRES
 
@@ -25,15 +25,14 @@ class Viewer:
         self, stage: Stage, ranges: Sequence[tuple[float, float]], command: Sequence[float], host: str, port: int
     ) -> None:
         self.stage, self.model = stage, stage.environment.engine.scene.model
-        self.show = show = show_for(stage.environment.task)(stage)
+        self.show = show = SHOWS[stage.environment.task.kind](stage)
         self.data = mujoco.MjData(self.model)
         self.server = server = viser.ViserServer(host, port, label="robotrl", verbose=False)
         self.url = f"http://{host}:{server.get_port()}"
         # Sharing would open a tunnel to this machine from outside.
         server.gui.configure_theme(show_share_button=False, show_logo=False)
-        subject = show.subject * (0, 0, 1)
-        server.initial_camera.position = subject + show.distance * np.array([0.55, -0.83, 0.35])
-        server.initial_camera.look_at = subject
+        server.initial_camera.position = show.distance * np.array([0.55, -0.83, 0.35])
+        server.initial_camera.look_at = (0, 0, 0)
         self.floor = server.scene.add_grid("/floor", 20, 20, cell_size=TILE_METRES / 2, section_size=TILE_METRES)
         shown, colours = shown_groups(self.model), geom_colours(self.model)
         self.shapes = {
@@ -81,9 +80,9 @@ class Viewer:
         show.step()
         self.data.qpos[:] = stage.qpos()
         mujoco.mj_kinematics(self.model, self.data)
-        centre, quat = show.subject * (1, 1, 0), np.empty(4)
+        centre, quat = show.subject, np.empty(4)
         with self.server.atomic():
-            self.floor.position = -(centre % TILE_METRES)
+            self.floor.position = -np.array([*centre[:2] % TILE_METRES, centre[2]])
             self.measured.value = show.measured()
             if (goal := show.goal) is not None:
                 self.goal.position = goal - centre

@@ -10,8 +10,8 @@ from typing import Annotated
 import torch
 from tyro.conf import Positional
 
-from robotrl.assess.shows import show_for
-from robotrl.assess.stage import Stage, command_ranges, robot_for, task_for
+from robotrl.assess.shows import SHOWS
+from robotrl.assess.stage import Stage, robot_for, task_for
 from robotrl.commands import Outcome
 from robotrl.engines import choose, make_engine
 from robotrl.errors import InputError
@@ -60,9 +60,9 @@ def play(settings: PlaySettings) -> Outcome:
     if not task.simulated:
         raise InputError(f"{settings.policy} has no simulated task to show: name one with --task")
     task.require_fit(robot)
-    show, walks = show_for(task), task.kind == "legged"
-    ranges = command_ranges(policy, task, show.steered_by)
-    asked = _asked(settings, "command" if walks else "goal", ranges)
+    show, walks = SHOWS[task.kind], task.kind == "legged"
+    ranges = show.ranges(policy, task)
+    asked = _asked(settings, "command" if walks else "goal", ranges, show.ranges_meaning)
     steered = walks or asked is not None or settings.video is None
     commands = torch.tensor([asked or show.first_command(ranges)], dtype=torch.float32) if steered else None
     if settings.video is None:
@@ -86,7 +86,7 @@ def play(settings: PlaySettings) -> Outcome:
     return Outcome({"url": viewer.url}, "viewer closed")
 
 
-def _asked(settings: PlaySettings, flag: str, ranges: Ranges) -> tuple[float, float, float] | None:
+def _asked(settings: PlaySettings, flag: str, ranges: Ranges, meaning: str) -> tuple[float, float, float] | None:
     given = {"command": settings.command, "goal": settings.goal}
     asked = given.pop(flag)
     for other, values in given.items():
@@ -94,5 +94,5 @@ def _asked(settings: PlaySettings, flag: str, ranges: Ranges) -> tuple[float, fl
             raise InputError(f"this policy is steered with --{flag}, not --{other}")
     for value, (low, high) in zip(asked or (), ranges, strict=False):
         if not low - ROUNDING <= value <= high + ROUNDING:
-            raise InputError(f"--{flag} has {value:g}, outside the trained range of {low:g} to {high:g}")
+            raise InputError(f"--{flag} has {value:g}, outside {meaning} of {low:g} to {high:g}")
     return asked
