@@ -8,9 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from robotrl.assess.drone import Drone
+from robotrl.assess.lockstep import Conditions
 from robotrl.export.c.proof import write_files
 from robotrl.export.c.source import to_c
 from robotrl.files import shipped
+from robotrl.robots.description import load_robot
+from robotrl.runtime.flight_driver import RotorCommand
 from robotrl.runtime.manifest import Multirotor
 from robotrl.runtime.policy import Policy
 from tests.support.c_export import MANIFEST, STRICT, from_text, needs_compiler
@@ -215,3 +219,28 @@ def test_a_policy_that_cannot_fly_on_board_does_not_build(tmp_path, capfd, chang
     with pytest.raises(subprocess.CalledProcessError):
         build(write_probe(tmp_path, **changes), tmp_path)
     assert message in capfd.readouterr().err
+
+
+def fly(firmware, drone, seconds, goal_at):
+    """The distance from the goal at each of the simulator's steps, which last two of the firmware's."""
+    distances = []
+    for time in np.arange(0, seconds, 0.002):
+        position, velocity = goal_at(time)
+        firmware.sense(drone.signals() | {"goal_pos": position, "goal_vel": velocity})
+        drone.command(RotorCommand(firmware.tick(2)))
+        drone.step(0.002)
+        distances.append(np.linalg.norm(drone.base_pos - position))
+    return np.array(distances)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["crazyflie-hover"])
+def test_a_shipped_policy_takes_off_holds_its_goal_and_drops_when_disarmed(tmp_path, name):
+    firmware = Firmware(build(name, tmp_path))
+    drone = Drone(load_robot("crazyflie"), conditions=Conditions(delay=0.004, noise=1.0))
+    assert firmware.library.controllerOutOfTreeTest()
+    distances = fly(firmware, drone, 5, lambda _: ((0.4, -0.3, 0.8), (0, 0, 0)))
+    assert distances[-500:].max() < 0.05 and firmware.log == (POLICY, 0)
+    forbid_motors(firmware)
+    fly(firmware, drone, 1, lambda _: ((0.4, -0.3, 0.8), (0, 0, 0)))
+    assert drone.height < 0.05

@@ -5,11 +5,21 @@ import shutil
 import numpy as np
 import pytest
 
-from benchmarks.c_policy import TOOLS, measure
+from benchmarks.c_policy import CLOCK_HZ, TOOLS, measure
 from robotrl.runtime.policy import Policy
 from tests.support.c_export import from_text
 
 pytestmark = pytest.mark.skipif(not all(map(shutil.which, TOOLS)), reason=f"needs {' and '.join(TOOLS)}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["crazyflie-hover"])
+def test_the_on_board_policies_agree_and_fit(name):
+    figures = measure(Policy(name))
+    assert figures["steps"] == 200 and figures["difference"] < 1e-4
+    assert figures["flash_bytes"] < 64_000 and figures["ram_bytes"] < 4000 and figures["stack_bytes"] < 1000
+    # A step must end within one pass of the firmware's 1 kHz loop, even at three cycles an instruction.
+    assert 3 * figures["most_instructions"] < CLOCK_HZ / 1000
 
 
 @pytest.mark.slow
