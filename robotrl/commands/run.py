@@ -1,6 +1,5 @@
 """`robotrl run`: the control loop on a robot or a simulator, without ROS."""
 
-import contextlib
 import dataclasses
 import threading
 import time
@@ -11,14 +10,14 @@ from pathlib import Path
 import tyro
 
 from robotrl.commands import Outcome
-from robotrl.drivers import find_driver, open_driver
+from robotrl.drivers import find_driver
+from robotrl.drivers.controller import open_controller
 from robotrl.errors import InputError
 from robotrl.runtime.console import Console
 from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, load_profile
-from robotrl.runtime.recorder import Recorder
 from robotrl.runtime.step import Fault, State, Step
 from robotrl.settings import Checked, Positive
 
@@ -64,25 +63,13 @@ def run(settings: RunSettings) -> Outcome:
     """Call it on the main thread, which receives the signals."""
     policy = Policy(settings.policy)
     setup = Setup.for_policy(policy, _profile(settings, policy))
-    with contextlib.ExitStack() as stack:
-        recorder = None
-        if settings.log is not None:
-            recorder = stack.enter_context(Recorder(settings.log, policy.manifest, dry_run=settings.dry_run))
-        loop = stack.enter_context(
-            ControlLoop(
-                policy,
-                open_driver(setup),
-                dry_run=settings.dry_run,
-                remote=settings.remote,
-                hold_to_run=settings.hold_to_run,
-                hooks=[recorder] if recorder else [],
-            )
-        )
+    options = settings.log, settings.dry_run, settings.remote, settings.hold_to_run
+    with open_controller(policy, setup, *options) as (loop, log_problem):
         _place(loop, settings)
-        attendant = _Attendant(loop, settings, lambda: recorder.problem if recorder else "")
+        attendant = _Attendant(loop, settings, log_problem)
         with loop.stopping_on_signals():
             attendant.run()
-    return _outcome(loop, attendant, recorder.problem if recorder else "")
+    return _outcome(loop, attendant, log_problem())
 
 
 def _profile(settings: RunSettings, policy: Policy) -> Profile:

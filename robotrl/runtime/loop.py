@@ -25,6 +25,8 @@ from robotrl.runtime.watchdog import Watchdog
 
 __all__ = ["ControlLoop", "ManualClock"]
 
+STOPPED_CLOCK_SECONDS = 1.0
+
 
 class ControlLoop:
     """Owns `driver` and closes it. One thread calls `tick` or `run`; any may make requests.
@@ -257,10 +259,15 @@ class ControlLoop:
                     self.watchdog.close()
 
     def _finish_safe_stop(self) -> None:
-        """In real time even under a simulator's clock, which may have ended with its simulator."""
+        """It is paced by real time, since a simulator's clock may have ended with its simulator."""
         manual = self._clock if isinstance(self._clock, ManualClock) else None
         clock, sleep = (manual, manual.advance) if manual else (time.monotonic, time.sleep)
+        seen, seen_at = self._clock(), clock()
         for lateness in beats(self.period, clock, sleep, lambda: not self._supervisor.needs_steps):
+            if (now := self._clock()) != seen:
+                seen, seen_at = now, clock()
+            elif clock() - seen_at > STOPPED_CLOCK_SECONDS:
+                return
             with contextlib.suppress(Exception):  # a tick that fails still sends a step of the stop
                 self.tick(lateness)
 

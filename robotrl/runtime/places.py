@@ -8,7 +8,7 @@ import numpy as np
 
 from robotrl.errors import InputError
 from robotrl.runtime.driver import Reading
-from robotrl.runtime.guards import LARGEST_SIGNAL
+from robotrl.runtime.guards import LARGEST_SIGNAL, QUATERNION_TOLERANCE
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Reply
@@ -56,7 +56,7 @@ def unusable(name: str, values: Array, size: int, frame: str, world_frame: str) 
 
 
 class Sighting:
-    """A signal that perception supplies. A message that cannot be used is passed over, so the signal grows old."""
+    """A position from perception, or at size 7 a pose. One that cannot be used is passed over, so it grows old."""
 
     def __init__(self, name: str, size: int, world_frame: str) -> None:
         self.name, self._size, self._world_frame = name, size, world_frame
@@ -66,6 +66,11 @@ class Sighting:
     def see(self, values: Numbers, frame: str, now: float | None) -> Reply:
         seen = np.array(values, float)
         self.problem = unusable(self.name, seen, self._size, frame, self._world_frame)
+        if not self.problem and len(quat := seen[3:]):
+            if abs((length := np.linalg.norm(quat)) - 1) <= QUATERNION_TOLERANCE:
+                quat /= length
+            else:
+                self.problem = f"the orientation of {self.name} has length {length:.3g}, so it is no rotation"
         if not self.problem:
             self.newest = seen, now
         return Reply(not self.problem, self.problem)

@@ -210,6 +210,8 @@ def load_profile(profile: str | Path, connect: Sequence[str] = ()) -> Profile:
 def save_profile(profile: Profile, path: Path, comment: str = "") -> None:
     """A file already at `path` is kept beside it, as `.previous`."""
     values, plain = to_mapping(profile), to_mapping(Joint())
+    if profile.flight == Flight():
+        del values["flight"]
     values["joints"] = {
         name: {key: value for key, value in entry.items() if value != plain[key]}
         for name, entry in values["joints"].items()

@@ -1,6 +1,5 @@
 """The flight supervisor's decisions. tests/assess/test_supervised_flight.py flies them in a simulator."""
 
-import dataclasses
 import math
 
 import numpy as np
@@ -12,7 +11,7 @@ from robotrl.runtime.driver import Setup
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Fence, Profile
 from robotrl.runtime.step import State
-from tests.support.flights import FlightRig, Lift, SelfLandingLift, flight_profile
+from tests.support.flights import FlightRig, Lift, SelfLandingLift, flight_profile, reports, shifts
 from tests.support.policies import DRONE, write_drone_policy
 
 WEIGHT = DRONE.multirotor.weight
@@ -22,14 +21,6 @@ LEVEL = (1, 0, 0, 0)
 @pytest.fixture(scope="module")
 def policy(tmp_path_factory):
     return Policy(write_drone_policy(tmp_path_factory.mktemp("policy") / "policy.onnx"))
-
-
-def reports(**changes):
-    return lambda reading: setattr(reading, "vehicle", dataclasses.replace(reading.vehicle, **changes))
-
-
-def shifts(name, change):
-    return lambda reading: reading.signals.update({name: reading.signals[name] + change})
 
 
 def test_a_flight_arms_on_no_thrust_rises_follows_its_goal_lands_and_disarms(policy):
@@ -268,6 +259,7 @@ def test_motion_capture_is_forwarded_once_and_needed_throughout(policy):
     rig = FlightRig(policy, flight_profile(position="mocap"))
     watched(0.2, frame="vicon")
     assert "no motion-capture pose has arrived (mocap_pose is in the frame 'vicon'" in rig.loop.start().message
+    assert "no rotation" in rig.loop.see_pose((0, 0, 0), (0, 0, 0, 0)).message
     watched(0.2, shift=0.5)
     assert "0.50 m from where motion capture sees the vehicle" in rig.loop.start().message
     rig.tick(3)

@@ -1,5 +1,6 @@
 """A drone that only rises and sinks, with an autopilot that a test can play. It needs no simulator."""
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -94,6 +95,14 @@ class ForgetfulLift(Lift):
 
     def _fly(self, seconds):
         super()._fly(1 / self.setup.control_hz)  # however busy the machine is
+
+
+def reports(**changes):
+    return lambda reading: setattr(reading, "vehicle", dataclasses.replace(reading.vehicle, **changes))
+
+
+def shifts(name, change):
+    return lambda reading: reading.signals.update({name: reading.signals[name] + change})
 
 
 def flight_profile(**flight):

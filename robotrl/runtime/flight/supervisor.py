@@ -10,7 +10,6 @@ from robotrl.runtime.flight.airframe import Airframe, collective_thrust
 from robotrl.runtime.flight.guards import FlightGuards
 from robotrl.runtime.flight.landing import Landing, LandingRescue, LastKnown, Orders
 from robotrl.runtime.flight_driver import FlightCommand, FlightDriver
-from robotrl.runtime.guards import QUATERNION_TOLERANCE
 from robotrl.runtime.manifest import GRAVITY
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array
@@ -91,9 +90,8 @@ class FlightSupervisor(Supervision[FlightCommand]):
         assert isinstance(driver, FlightDriver)
         self._orders._replace(command=command).send(driver)
         if (pose := self._pose) is not None and pose is not self._pose_sent:
-            self._pose_sent, length = pose, np.linalg.norm(pose[3:])
-            if abs(length - 1) <= QUATERNION_TOLERANCE:
-                driver.send_pose(pose[:3], pose[3:] / length)
+            self._pose_sent = pose
+            driver.send_pose(pose[:3], pose[3:])
 
     def kill(self) -> None:
         """Only a flight of ours is cut: one that the pilot has taken over is the pilot's."""

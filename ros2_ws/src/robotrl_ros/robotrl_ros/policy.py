@@ -15,7 +15,7 @@ from rclpy.node import Node
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from robotrl.drivers import open_driver
+from robotrl.drivers.controller import open_controller
 from robotrl.drivers.ros.connection import TOPIC_SETTINGS, RosConnection
 from robotrl.drivers.ros.messages import best_effort, wxyz, xyz
 from robotrl.errors import InputError
@@ -23,7 +23,6 @@ from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, load_profile
-from robotrl.runtime.recorder import Recorder
 from robotrl.runtime.step import Reply
 from robotrl_ros.reports import Diagnostics, RobotState
 from robotrl_ros.sim_time import SimTime
@@ -143,26 +142,15 @@ def _control(node: Node, parameters: Parameters) -> int:
     policy = Policy(parameters.policy)
     profile = _profile(node, parameters, simulated=sim_time is not None)
     setup = Setup.for_policy(policy, profile, sim_time or time.monotonic)
-    with contextlib.ExitStack() as stack:
-        recorder = None
-        if parameters.log:
-            recorder = stack.enter_context(Recorder(Path(parameters.log), policy.manifest, dry_run=parameters.dry_run))
-        loop = stack.enter_context(
-            ControlLoop(
-                policy,
-                open_driver(setup),
-                dry_run=parameters.dry_run,
-                remote=parameters.remote,
-                hold_to_run=parameters.hold_to_run,
-                hooks=[recorder] if recorder else [],
-            )
-        )
+    log = Path(parameters.log) if parameters.log else None
+    options = log, parameters.dry_run, parameters.remote, parameters.hold_to_run
+    with open_controller(policy, setup, *options) as (loop, log_problem):
 
         def clock_problem() -> str:
             return sim_time.problem if sim_time else ""
 
         Requests(node, loop, parameters.stamped_cmd_vel, clock_problem)
-        diagnostics = Diagnostics(node, loop, lambda: clock_problem() or (recorder.problem if recorder else ""))
+        diagnostics = Diagnostics(node, loop, lambda: clock_problem() or log_problem())
         loop.hooks.append(diagnostics)
         if profile.driver != "ros":
             loop.hooks.append(RobotState(node, loop))
