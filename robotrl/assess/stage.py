@@ -98,7 +98,8 @@ class Stage:
     ) -> None:
         task.require_fit(engine.scene.robot)
         self.policy, self.player = policy, Player(policy, engine.scene.robot, task)
-        self.environment: Any = task.environment(engine, conditions, seed)
+        environment: Any = task.environment(engine, conditions, seed)
+        self.environment = environment
         self.commands: Any = None if commands is None else commands.to(engine.device)
         self.environment.steering, self.world = self.commands, self.environment.world
         self.latest = self.environment.reset()

@@ -59,7 +59,7 @@ class Viewer:
         # Clicks come on the server's threads, and wait here for the next step.
         self.clicked: deque[Callable[[], object]] = deque()
         for label, action in show.buttons().items():
-            server.gui.add_button(label).on_click(lambda _, action=action: self.clicked.append(action))
+            self._add_button(label, action)
 
     def run(self, seconds: float = math.inf) -> None:
         """Simulate in real time, or as fast as this machine can if that is slower."""
@@ -92,6 +92,9 @@ class Viewer:
 
     def close(self) -> None:
         self.server.stop()
+
+    def _add_button(self, label: str, action: Callable[[], object]) -> None:
+        self.server.gui.add_button(label).on_click(lambda _: self.clicked.append(action))
 
 
 def _mesh(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:

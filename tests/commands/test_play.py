@@ -13,12 +13,15 @@ import torch
 
 from robotrl.assess.cameras import find_opengl
 from robotrl.assess.evaluation import Condition
-from robotrl.assess.stage import Stage, task_for
+from robotrl.assess.shows import SHOWS
+from robotrl.assess.stage import Stage, robot_for, task_for
 from robotrl.assess.viewer import Viewer
+from robotrl.cli import main
 from robotrl.commands.play import PlaySettings
 from robotrl.engines import make_engine
 from robotrl.robots.scene import full_scene
-from robotrl.runtime.policy import Policy
+from robotrl.runtime.policy import Policy, find_policy
+from tests.support.policies import rewrite_manifest
 
 
 @pytest.mark.parametrize("renderer", ["OpenGL", "ray casting"])
@@ -52,3 +55,51 @@ def test_the_viewer_serves_on_loopback_and_its_sliders_steer(go2):
         for _ in range(150):
             viewer.step()
         assert float(viewer.measured.value.split()[0]) == pytest.approx(0.6, abs=0.1)
+
+
+def test_an_arms_video_rings_the_goal_where_its_fingers_end(tmp_path):
+    """One frame for each second, since drawing is slow."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("robotrl.assess.video.FRAMES_PER_SECOND", 1)
+        line = f"play so101-reach --video {tmp_path}/a.mp4 --seconds 2 --goal 0.26 -0.05 0.08"
+        assert main(line.split()) == 0
+    with av.open(tmp_path / "a.mp4") as container:
+        *_, last = (frame.to_ndarray(format="rgb24").astype(int) for frame in container.decode(video=0))
+    red, green, blue = last.transpose(2, 0, 1)
+    ring, arm = np.argwhere(green > np.maximum(red, blue) + 80), np.argwhere(red > blue + 60)
+    top_of_ring = ring[ring[:, 0].argmin()]
+    assert top_of_ring[1] > 320 and np.linalg.norm(arm - top_of_ring, axis=1).min() < 15
+
+
+@pytest.mark.parametrize(("name", "goal"), [("so101-reach", (0.2, 0.1, 0.1)), ("crazyflie-hover", (1.0, -1.0, 1.5))])
+def test_the_viewers_sliders_move_a_goal_and_its_button_starts_again(name, goal):
+    policy = Policy(name)
+    task = task_for(policy)
+    show, engine = SHOWS[task.kind], make_engine("mujoco", full_scene(robot_for(policy)), 1, task.control_hz)
+    ranges = show.ranges(policy, task)
+    stage = Stage(policy, show.steered(task), engine, show.conditions(task), torch.zeros(1, 3), 0)
+    with closing(Viewer(stage, ranges, show.first_command(ranges), "127.0.0.1", 18731)) as viewer:
+        for slider, value in zip(viewer.sliders, goal, strict=True):
+            slider.value = value
+        for _ in range(round(5 * task.control_hz)):  # longer than an episode
+            viewer.step()
+        assert float(viewer.measured.value.split()[0]) < 8 and viewer.show.caption().startswith("episode 1 ")
+        np.testing.assert_allclose(viewer.goal.position + viewer.show.subject, goal, atol=1e-6)
+        viewer.clicked.append(viewer.show.buttons()["Start again"])
+        viewer.step()
+        assert viewer.show.caption().startswith("episode 2 ")
+
+
+@pytest.mark.parametrize(
+    ("changes", "flags", "words"),
+    [
+        ({}, "--goal 0.2 0 0.5", "--goal has 0.5, outside the trained range"),
+        ({}, "--command 0 0 0", "steered with --goal"),
+        ({"task": "none", "task_settings": {}}, "", "has no simulated task"),
+        ({"robot": "gym", "task": "Pendulum-v1"}, "", "is for a Gymnasium environment"),
+    ],
+)
+def test_what_cannot_be_shown_is_refused(tmp_path, capsys, changes, flags, words):
+    path = rewrite_manifest(find_policy("so101-reach"), tmp_path / "p.onnx", **changes)
+    assert main(["play", str(path), "--video", str(tmp_path / "a.mp4"), *flags.split()]) == 2
+    assert words in capsys.readouterr().err
