@@ -1,6 +1,7 @@
 """`robotrl eval`"""
 
 import functools
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,6 +18,7 @@ from robotrl.assess.evaluation import (
     remarks,
     table_rows,
 )
+from robotrl.assess.flights import describe_flights, score_flights, trials_for
 from robotrl.assess.stage import Player, robot_for, task_for
 from robotrl.commands import Outcome
 from robotrl.engines import choose, make_engine
@@ -26,7 +28,10 @@ from robotrl.robots.description import GYM, Robot
 from robotrl.robots.scene import full_scene
 from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, Count, Seed
+from robotrl.tasks.episodes import Episodes
+from robotrl.tasks.flight.task import FlightTask
 from robotrl.tasks.legged import LeggedTask
+from robotrl.tasks.randomization import Variation
 from robotrl.tasks.task import Task
 
 
@@ -35,12 +40,12 @@ class EvalSettings(Checked):
     policy: Positional[str]
     """A policy file, a run folder or a shipped name."""
     sim: str = "mujoco"
-    """mujoco or warp."""
+    """mujoco, warp or, for a multirotor, light."""
     device: str | None = None
     model: Path | None = None
     """Someone else's MJCF of the robot, in place of ours."""
     episodes: Annotated[int, Bounds(1, 20_000)] = 144
-    """For a legged robot, shared evenly among the conditions."""
+    """For a legged robot, shared evenly among the conditions; for a multirotor, among the trials."""
     seed: Seed = 0
     conditions: tuple[str, ...] = tuple(CONDITIONS)
     """For a legged robot."""
@@ -83,6 +88,20 @@ def _walking(
     return figures, [*lines, "", *remarks(figures)]
 
 
+def _flying(
+    settings: EvalSettings, policy: Policy, robot: Robot, task: FlightTask, sim: str, device: torch.device
+) -> tuple[dict[str, Any], list[str]]:
+    if settings.model is not None and sim == "light":
+        raise InputError("the light engine reads no MJCF but the robot's own: for --model, use --sim mujoco")
+    scene, seeds = full_scene(robot, settings.model), itertools.count(settings.seed + EVALUATION_SEED_OFFSET)
+
+    def simulate(trial: Task, randomization: Variation, worlds: int) -> Episodes:
+        return trial.simulate(robot, worlds, next(seeds), randomization, sim, device, settings.max_contacts, scene)
+
+    figures = score_flights(task, simulate, Player(policy, robot, task), settings.episodes, trials_for(task))
+    return figures, describe_flights(figures)
+
+
 def _whole_episodes(
     settings: EvalSettings, policy: Policy, robot: Robot, task: Task, sim: str, device: torch.device
 ) -> tuple[dict[str, Any], list[str]]:
@@ -94,4 +113,4 @@ def _whole_episodes(
     return figures, describe_episodes(figures)
 
 
-JUDGES: dict[str, Any] = {"legged": _walking}  # by the kind of robot
+JUDGES: dict[str, Any] = {"legged": _walking, "multirotor": _flying}  # by the kind of robot

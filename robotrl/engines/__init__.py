@@ -5,11 +5,13 @@ import re
 
 import torch
 
+from robotrl.engines.light import LightEngine
 from robotrl.engines.protocol import Engine
+from robotrl.engines.rotors import RotorEngine
 from robotrl.errors import InputError, unknown
 from robotrl.robots.scene import Scene
 
-ENGINES = ("mujoco", "warp")
+ENGINES = ("mujoco", "warp", "light")
 CPU = torch.device("cpu")
 
 
@@ -22,12 +24,15 @@ def missing(engine: str) -> str | None:
     return None
 
 
-def choose(engine: str | None, device: str | None) -> tuple[str, torch.device]:
-    """The engine and the device, each the fastest usable one where it is not named."""
+def choose(engine: str | None, device: str | None, kind: str = "") -> tuple[str, torch.device]:
+    """The engine and the device, each the fastest usable one for that `kind` of robot where it is not named."""
+    if engine is None and kind == "multirotor":
+        engine = "light"
     if engine is not None and (problem := missing(engine)):
         raise InputError(problem)
     if device is None:
-        device = "cuda" if torch.cuda.is_available() and engine != "mujoco" and not missing("warp") else "cpu"
+        uses_gpu = engine == "light" or (engine != "mujoco" and not missing("warp"))
+        device = "cuda" if torch.cuda.is_available() and uses_gpu else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", device):
         raise unknown("device", device, ("cpu", "cuda"))
     if device == "cpu":
@@ -50,6 +55,18 @@ def make_engine(
     substeps = round(1 / (control_hz * timestep))
     if abs(substeps * timestep * control_hz - 1) > 1e-6:
         raise InputError(f"a control period of 1/{control_hz:g} s is not a whole number of {timestep:g} s time steps")
+    if name == "light":
+        if scene.robot.craft is None:
+            raise InputError(f"the light engine is for multirotors, which {scene.robot.name} is not: use --sim mujoco")
+        return LightEngine(scene, worlds, substeps, device)
+    if scene.robot.craft is not None:
+        return RotorEngine(_general_engine(name, scene, worlds, 1, device, max_contacts), substeps)
+    return _general_engine(name, scene, worlds, substeps, device, max_contacts)
+
+
+def _general_engine(
+    name: str, scene: Scene, worlds: int, substeps: int, device: torch.device, max_contacts: int | None
+) -> Engine:
     if name == "warp":
         from robotrl.engines.warp import WarpEngine
 

@@ -43,7 +43,7 @@ class MujocoEngine(FieldEngine):
         self._overflowed = False
 
     def step(self, joint_targets: Tensor) -> State:
-        self.batch.rollout(self.substeps, joint_targets.numpy(), record=())
+        self.batch.rollout(joint_targets.shape[1], joint_targets.numpy(), record=())
         # MuJoCo quietly restarts a world that blows up; only its counters tell.
         counts = self.batch.warning[..., 1]
         blew_up = counts[:, BLOW_UPS].any(axis=1)

@@ -19,6 +19,7 @@ class Pose:
     joint_vel: Tensor
     cube_pos: Tensor | None = field(default=None, kw_only=True)  # where the scene has a cube
     cube_quat: Tensor | None = field(default=None, kw_only=True)
+    rotor_speed: Tensor | None = field(default=None, kw_only=True)  # a multirotor's, as shares of full speed
 
     @staticmethod
     def of_arm(joint_pos: Tensor, cube_pos: Tensor, cube_quat: Tensor) -> "Pose":
@@ -52,6 +53,18 @@ class Parameters:
     armature_scale: Tensor
     cube_size: Tensor | None = None  # [rows]: metres along an edge, where the scene has a cube
     cube_mass: Tensor | None = None
+    lag_scale: Tensor | None = None  # [rows]: of the rotors, for a multirotor, as are the rest
+    drag_scale: Tensor | None = None
+    wind: Tensor | None = None  # [rows, 3]: metres per second
+
+    @staticmethod
+    def of_multirotor(rotor_strength: Tensor, **changes: Tensor) -> "Parameters":
+        """`rotor_strength` is [rows, rotors]. What `changes` leaves out is as in the description."""
+        ones, zeros = torch.ones_like(rotor_strength[:, 0]), rotor_strength.new_zeros(len(rotor_strength), 3)
+        values = dict.fromkeys(("kp_scale", "kd_scale", "joint_friction_scale", "armature_scale"), zeros[:, :0])
+        values |= dict.fromkeys(("friction", "mass_scale", "lag_scale", "drag_scale"), ones)
+        values |= {"payload": zeros[:, 0], "com_offset": zeros, "wind": zeros, "motor_strength": rotor_strength}
+        return Parameters(**values | changes)
 
 
 class Rows:
@@ -83,8 +96,12 @@ class Engine(Protocol):
     substeps: int
     sparse_rows: bool  # the engine would rather be given sparse `Rows`
 
-    def step(self, joint_targets: Tensor) -> State:
-        """Advance one control step. `joint_targets` is [worlds, substeps, joints]."""
+    def step(self, joint_targets: Tensor, /) -> State:
+        """Advance one control step. `joint_targets` is [worlds, substeps, joints].
+
+        A multirotor takes the newtons asked of each rotor instead, and for any number of substeps, so that a rate loop
+        can be closed between them.
+        """
 
     def reset(self, rows: Rows, pose: Pose) -> None:
         """Put worlds in `pose`, with no trace of their past."""

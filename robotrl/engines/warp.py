@@ -54,11 +54,12 @@ class WarpEngine(FieldEngine):
         self._graph = self._capture()
 
     def step(self, joint_targets: Tensor) -> State:
-        self.fields["targets"].copy_(joint_targets.transpose(0, 1))
         overflow = self.fields["overflow"].zero_()
         # On torch's stream, so that neither library has to wait for the other.
         stream = warp.stream_from_torch(self.device) if self._warp_device.is_cuda else None
-        warp.capture_launch(self._graph, stream=stream)
+        for part in joint_targets.split(self.substeps, dim=1):
+            self.fields["targets"].copy_(part.transpose(0, 1))
+            warp.capture_launch(self._graph, stream=stream)
         state = self._state((overflow & int(_OVERFLOW.BADQACC)) != 0)
         self._dropped |= ((overflow & DROPPED_CONTACTS) != 0) & ~state.diverged.any()
         return state

@@ -1,6 +1,7 @@
 """Policy format 1: one ONNX file that holds observe, network and act."""
 
 import copy
+import io
 import logging
 import warnings
 from collections.abc import Iterator, Mapping
@@ -31,23 +32,14 @@ class _Positional(nn.Module):
         return (*(commands[name] for name in self.policy.outputs), state)
 
 
-def to_onnx(policy: Exportable, example: Mapping[str, Tensor], manifest: Manifest) -> bytes:
-    """`example` holds each signal, for a batch of at least two."""
+def to_onnx(policy: Exportable, example: Mapping[str, Tensor], manifest: Manifest, traced: bool = False) -> bytes:
+    """`example` holds each signal, for a batch of at least two. Only a policy without branches may be `traced`."""
     signals = [example[name].cpu().clone() for name in policy.inputs]
     inputs = (*signals, torch.zeros(len(signals[0]), policy.state_size))
+    module = _Positional(copy.deepcopy(policy).cpu()).eval()
+    names = {"input_names": [*policy.inputs, "state"], "output_names": [*policy.outputs, "next_state"]}
     with _quiet():
-        program = torch.onnx.export(
-            _Positional(copy.deepcopy(policy).cpu()).eval(),
-            inputs,
-            input_names=[*policy.inputs, "state"],
-            output_names=[*policy.outputs, "next_state"],
-            dynamic_shapes=(tuple({0: "batch"} for _ in inputs),),
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
+        model = (_traced(module, inputs, names) if traced else None) or _captured(module, inputs, names)
     # The exporter notes where in the source each node came from, paths included.
     for part in [model, *_parts(model.graph)]:
         part.ClearField("metadata_props")
@@ -59,6 +51,29 @@ def to_onnx(policy: Exportable, example: Mapping[str, Tensor], manifest: Manifes
         raise RuntimeError(f"torch {torch.__version__} exported the operator sets {written}, not opset {OPSET} alone")
     onnx.checker.check_model(model, full_check=True)
     return bytes(model.SerializeToString())
+
+
+def _captured(module: nn.Module, inputs: tuple[Tensor, ...], names: dict[str, Any]) -> onnx.ModelProto:
+    batched = (tuple({0: "batch"} for _ in inputs),)
+    program = torch.onnx.export(
+        module, inputs, **names, dynamic_shapes=batched, opset_version=OPSET, dynamo=True, verbose=False
+    )
+    assert program is not None
+    return program.model_proto
+
+
+def _traced(module: nn.Module, inputs: tuple[Tensor, ...], names: dict[str, Any]) -> onnx.ModelProto | None:
+    """By torch's older exporter, which takes a thirtieth of the time. None where torch has dropped it."""
+    file: Any = io.BytesIO()
+    batched = {name: {0: "batch"} for group in names.values() for name in group}
+    try:
+        torch.onnx.export(module, inputs, file, **names, dynamic_axes=batched, opset_version=OPSET, dynamo=False)
+    except (TypeError, RuntimeError):
+        return None
+    model = onnx.load_from_string(file.getvalue())
+    for output, values in zip(model.graph.output, module(*inputs), strict=True):  # it leaves some widths open
+        output.type.tensor_type.shape.dim[1].dim_value = values.shape[1]
+    return model
 
 
 def _parts(graph: onnx.GraphProto) -> Iterator[Any]:

@@ -26,7 +26,7 @@ from robotrl.settings import Checked, Count, Seed, from_mapping
 from robotrl.tasks.randomization import Randomization, Variation
 from robotrl.tasks.task import Task
 
-ENGINE_BYTES_PER_WORLD = {"mujoco": 16_000, "warp": 64_000}
+ENGINE_BYTES_PER_WORLD = {"mujoco": 16_000, "warp": 64_000, "light": 2_000}
 # A rollout's features, with the copies that normalising and an update make.
 BYTES_PER_FEATURE = 32
 
@@ -42,7 +42,7 @@ class Recipe(Checked):
     envs: Count = 1024
     """Worlds simulated at once."""
     sim: str | None = None
-    """mujoco or warp; by default the fastest that is usable here."""
+    """mujoco, warp or, for a multirotor, light; by default the fastest that is usable here."""
     device: str | None = None
     """cpu, cuda or cuda:N; by default a GPU if the engine can use one."""
     max_contacts: Count | None = None
@@ -65,7 +65,7 @@ class Trainer:
         task, settings = recipe.task, recipe.ppo
         task.require_fit(robot)
         self.robot, self.recipe, self.task, self.total_steps = robot, recipe, task, recipe.steps
-        self.sim, self.device = choose(recipe.sim, recipe.device)
+        self.sim, self.device = choose(recipe.sim, recipe.device, robot.kind)
         keep_freed_memory()
         observer = task.observe(robot)
         units = sum(getattr(settings, "hidden", ()) + settings.critic_hidden)

@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from robotrl.errors import InputError, unknown
+from robotrl.runtime.flight.airframe import require_airworthy, rotor_effect
 from robotrl.runtime.manifest import Multirotor
 from robotrl.settings import Bounds, Checked, NonNegative, Positive
 
@@ -68,19 +69,6 @@ class Craft:
         """Each rotor has a twin across the x axis that turns the other way."""
         rotors = np.column_stack([np.array(self.body.rotor_pos)[:, :2] / self.arm, np.sign(self.body.rotor_yaw)])
         return bool(np.abs((rotors * (1, -1, -1))[:, None] - rotors).sum(axis=2).min(axis=1).max() < ALIGNMENT)
-
-
-def rotor_effect(body: Multirotor) -> np.ndarray:
-    x, y, _ = np.array(body.rotor_pos).T
-    return np.vstack([np.ones_like(x), np.array([y, -x, body.rotor_yaw]) / np.array(body.inertia)[:, None]])
-
-
-def require_airworthy(body: Multirotor, whose: str) -> None:
-    if (lift := sum(body.max_rotor_thrust)) < 1.1 * body.weight:
-        raise InputError(f"{whose} cannot lift itself: its rotors give {lift:.3g} N, and it weighs {body.weight:.3g} N")
-    for rows, label in enumerate(("roll", "pitch", "yaw"), 2):
-        if np.linalg.matrix_rank(rotor_effect(body)[:rows]) < rows:
-            raise InputError(f"the rotors of {whose} cannot control {label}")
 
 
 def _body(propulsion: Propulsion, rest: mujoco.MjData, model: mujoco.MjModel) -> Multirotor:

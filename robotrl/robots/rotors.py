@@ -7,6 +7,7 @@ import numpy as np
 
 from robotrl.robots.multirotor import Craft
 
+LONGEST_RATE_PERIOD = 0.005  # seconds; a slower rate loop rings
 INTEGRAL_SHARE, YAW_SHARE = 0.2, 0.4  # of a rotor's thrust at hover, the most that either may take
 
 
@@ -20,7 +21,7 @@ def spin(speed: Any, thrust: Any, max_thrust: float, decay: Any) -> Any:
 
 
 class RateLoop:
-    """An autopilot's body-rate PID and its mixer, called every `period` seconds. It is stable up to about 5 ms.
+    """An autopilot's body-rate PID and its mixer, called every `period` seconds.
 
     `array` makes the kind of array to work on, and `shape` is that of a batch of vehicles.
     """
@@ -34,7 +35,7 @@ class RateLoop:
         authority = craft.hover_thrusts.mean() / np.abs(craft.mixer[:, 1:]).max(axis=0)
         self._integral_range = array(-INTEGRAL_SHARE * authority), array(INTEGRAL_SHARE * authority)
         self._range = array(-authority * (1, 1, YAW_SHARE)), array(authority * (1, 1, YAW_SHARE))
-        self.integral, self.last_gyro = array(np.zeros((*shape, 3))), array(np.zeros((*shape, 3)))
+        self.integral, self.last_gyro = (array(np.zeros((3, *shape)).T) for _ in range(2))
 
     def __call__(self, body_rates: Any, thrust: Any, gyro: Any, gain: Any = 1.0) -> Any:
         """Each rotor's thrust. `thrust` is a number or [..., 1]; at zero the rotors stop, and the integral is lost."""

@@ -182,7 +182,10 @@ def _add_cube(robot: Robot, spec: mujoco.MjSpec) -> None:
     geom = body.add_geom(name=CUBE, type=mujoco.mjtGeom.mjGEOM_BOX, size=[LARGEST_CUBE / 2] * 3, group=0)
     geom.contype, geom.conaffinity, geom.condim, geom.rgba = 1, 1, 3, [0.85, 0.2, 0.15, 1]
     # A gripper squeezes with many times the cube's weight, and would sink into contacts of the usual softness.
-    geom.priority, geom.solimp[:2], geom.friction[0] = 1, (0.99, 0.99), 0.7
+    geom.priority, geom.solimp[:2], geom.friction[0] = 1, (0.996, 0.996), 0.7
+    geom.solref[0] = 0.04  # twice the time step of training, which is as short as that allows
+    # With the default cone, a squeezed cube creeps out of fingers that are not quite parallel.
+    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 30
 
 
 def _find_cube(model: mujoco.MjModel) -> Cube:

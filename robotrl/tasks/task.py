@@ -29,6 +29,7 @@ class Task(Checked):
     kind: ClassVar[str]  # of robot
     simulated: ClassVar[bool] = True
     has_cube: ClassVar[bool] = False
+    quick_export: ClassVar[bool] = False  # its policies are traced, since the usual export outlasts their training
     randomization: ClassVar[Variation] = Variation()
     # For each command that learns, the settings in which this task departs from that command's defaults.
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
@@ -63,9 +64,13 @@ class Task(Checked):
         randomization, usual = randomization or self.randomization, type(self.randomization)
         if not isinstance(randomization, usual):
             raise InputError(f"the task {self.name} is randomised by {usual.__name__}: start from Recipe.of(task)")
-        scene = scene or training_scene(robot, self.timestep, self.has_cube)
+        scene = scene or self.scene(robot)
         engine = make_engine(sim, scene, worlds, self.control_hz, device, max_contacts)
         return self.environment(engine, randomization, seed)
+
+    def scene(self, robot: Robot) -> Scene:
+        """For training."""
+        return training_scene(robot, self.timestep, self.has_cube)
 
     def environment(self, engine: Any, randomization: Any, seed: int) -> Episodes:
         raise NotImplementedError

@@ -46,7 +46,9 @@ class TaskVectorEnv(VectorEnv):
         self.robot = robot if isinstance(robot, Robot) else load_robot(robot)
         self.task = task if isinstance(task, Task) else find_task(task, self.robot.name)()
         self.num_envs = num_envs
-        self.episodes = self.task.simulate(self.robot, num_envs, 0, randomization, *choose(sim, device), max_contacts)
+        self.episodes = self.task.simulate(
+            self.robot, num_envs, 0, randomization, *choose(sim, device, self.robot.kind), max_contacts
+        )
         self._unused = {name: tensor.clone() for name, tensor in self.episodes.tensors().items()}
         observer, actuator = self.task.observe(self.robot), self.task.act(self.robot)
         self._policy = PolicyModule(observer, nn.Identity(), nn.Identity(), actuator).to(self.episodes.device)
