@@ -139,10 +139,12 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
         if not self._is_arm:
             mujoco.mj_step(self.model, self.data, steps)
             return
-        for _ in range(steps):
+        while steps:
             self._setpoint, self._shaft = follow(self._setpoint, self._shaft, self._target, self._travel, self._play)
             self.data.ctrl[:] = self._shaft
-            mujoco.mj_step(self.model, self.data)
+            alike = steps if self._setpoint.tobytes() == self._target.tobytes() else 1  # once there, it stays
+            mujoco.mj_step(self.model, self.data, alike)
+            steps -= alike
         if self._limp.any():  # such a servo will start from wherever it has sunk to
             self._setpoint, self._shaft = np.where(self._limp, self.joint_pos, [self._setpoint, self._shaft])
 

@@ -69,15 +69,19 @@ def _by_motor(names: tuple[str, ...], shares: Mapping[str, Array]) -> dict[str, 
     return {name: dict(zip(names, values.tolist(), strict=True)) for name, values in shares.items()}
 
 
+def is_judged(measure: str, motor: str, grippers: Collection[str]) -> bool:
+    """A gripper is meant to squeeze with all that it has, so it is judged by its speed alone."""
+    return measure == "peak_speed" or motor not in grippers
+
+
 def judge_joints(
     measures: dict[str, dict[str, float]],
     marks: Mapping[str, tuple[float, str]] = MARKS,
     grippers: Collection[str] = (),
 ) -> list[Finding]:
-    """A gripper is meant to squeeze with all that it has, so it is judged by its speed alone."""
     findings = []
     for name, (mark, meaning) in marks.items():
-        judged = [item for item in measures[name].items() if name == "peak_speed" or item[0] not in grippers]
+        judged = [item for item in measures[name].items() if is_judged(name, item[0], grippers)]
         joint, share = max(judged, key=lambda item: item[1])
         findings.append(Finding(name, share <= mark, f"{joint} has {share:.1%} {meaning}; at most {mark:.0%} passes"))
     return findings

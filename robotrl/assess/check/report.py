@@ -1,17 +1,16 @@
 """A verdict as text, and as a page with plots."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from robotrl.assess.check.course import Trace
 from robotrl.assess.check.margins import Margin
+from robotrl.assess.check.measures import is_judged
 from robotrl.assess.check.rig import Finding
 from robotrl.assess.check.verdict import Verdict
 from robotrl.assess.pages import heading, page, paragraph, plot, table
 
-GOOD, BAD, MARK = "#2878b5", "#c8372d", "#444444"
+GOOD, BAD, MARK, UNJUDGED = "#2878b5", "#c8372d", "#444444", "#bbbbbb"
 UNFINISHED = "The later checks were not run, since they mean nothing until this is mended."
 
 
@@ -42,7 +41,7 @@ def as_page(verdict: Verdict, title: str) -> str:
             paragraph(
                 "Each motor on the course, in percent of time or of its limit. The dashed line is the pass mark."
             ),
-            plot(_joints(verdict.joints, verdict.marks), "the load on each motor"),
+            plot(_joints(verdict), "the load on each motor"),
         ]
     if verdict.guards:
         sections += [heading("Guards"), table(header, _rows(verdict.guards))]
@@ -81,13 +80,17 @@ def _course(trace: Trace, labels: tuple[tuple[str, str], ...]) -> Figure:
     return figure
 
 
-def _joints(measures: dict[str, dict[str, float]], marks: Mapping[str, tuple[float, str]]) -> Figure:
+def _joints(verdict: Verdict) -> Figure:
+    measures, marks = verdict.joints, verdict.marks
     names = list(measures["jitter"])
     figure = Figure(figsize=(10, 1 + 0.24 * len(names)), layout="constrained")
     columns = figure.subplots(1, len(marks), sharey=True)
     for axes, (measure, (mark, _)) in zip(columns, marks.items(), strict=True):
         shares = np.array(list(measures[measure].values()))
-        axes.barh(range(len(names)), 100 * shares, color=[GOOD if share <= mark else BAD for share in shares])
+        judged = [is_judged(measure, name, verdict.grippers) for name in names]
+        axes.barh(
+            range(len(names)), 100 * shares, color=np.where(judged, np.where(shares <= mark, GOOD, BAD), UNJUDGED)
+        )
         axes.axvline(100 * mark, color=MARK, linestyle="--", linewidth=1)
         axes.set(title=measure, xlim=(0, 110 * max(mark, shares.max())))
     columns[0].set_yticks(range(len(names)), names, parse_math=False)  # a $ in a joint's name stays a $

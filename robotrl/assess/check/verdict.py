@@ -31,6 +31,7 @@ class Verdict:
     guards: list[Finding] = field(default_factory=list)
     axes: tuple[tuple[str, str], ...] = ()  # this and the next are the course's
     marks: Mapping[str, tuple[float, str]] = field(default_factory=dict)
+    grippers: tuple[str, ...] = ()
 
     @property
     def untried(self) -> str:
@@ -88,7 +89,7 @@ def check_policy(
     findings += [judge_limits(subject), judge_rate(policy.manifest)]
 
     kind = course_for(subject)
-    verdict.axes, verdict.marks = kind.axes, kind.marks
+    verdict.axes, verdict.marks, verdict.grippers = kind.axes, kind.marks, policy.manifest.grippers
     verdict.course = course = run_course(subject, traced=True)
     findings.append(Finding("course", not course.problem, course.problem or course.summary))
     if not course.problem:
