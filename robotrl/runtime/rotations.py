@@ -13,6 +13,12 @@ def times(quat: Array) -> Array:
     return np.array([[w, -x, -y, -z], [x, w, z, -y], [y, -z, w, x], [z, y, -x, w]])
 
 
+def turned(quat: Array, angles: Array) -> Array:
+    """After a small rotation about the body's own axes."""
+    product = times(np.array([1.0, *(angles / 2)])) @ quat
+    return product / np.linalg.norm(product)
+
+
 def quat_from_rpy(rpy: Sequence[float] | Array) -> Array:
     """Roll, pitch and yaw in radians, about the fixed axes x, y and z in that order."""
     half = np.asarray(rpy, float) / 2

@@ -96,6 +96,8 @@ def test_a_driver_that_raises_is_a_fault_and_no_traceback(arguments, capfd, monk
         (["--connect", "dellay=1"], "did you mean 'delay'"),
         (["--model", "absent.xml"], "cannot read absent.xml"),
         (["--command", "nan", "0", "0"], "command must be a finite number"),
+        (["--goal", "0", "0", "1"], "--goal: this policy takes no goal"),
+        (["--object", "0", "0", "1"], "--object: this policy reads no object"),
         (["--duration", "0"], "duration must be above 0"),
     ],
 )
@@ -103,6 +105,41 @@ def test_bad_input_is_one_line(arguments, capfd, flags, complaint):
     assert main([*arguments, *flags]) == 2
     (line,) = capfd.readouterr().err.splitlines()
     assert complaint in line
+
+
+def test_a_goal_outside_the_fence_is_refused_before_take_off(capfd):
+    assert main(["run", "crazyflie-track", "--profile", "sim", "--start", "--goal", "0", "0", "9"]) == 2
+    assert "--goal: the goal has z = 9 m, outside the fence" in capfd.readouterr().err
+
+
+@pytest.mark.slow
+def test_an_interrupted_flight_lands_before_the_process_exits(tmp_path):
+    # On simulated time, since no drone flies through a busy machine's stalls.
+    script = """
+import sys, time
+from robotrl.assess.drone import SimFlightDriver
+from robotrl.cli import main
+
+read, disarm = SimFlightDriver.read, SimFlightDriver.disarm
+
+def steady_read(driver):
+    driver.simulator.follow = lambda now: driver.simulator.step(1 / driver.setup.control_hz)
+    return read(driver)
+
+SimFlightDriver.read = steady_read
+SimFlightDriver.disarm = lambda driver: (print(driver.simulator.height), disarm(driver))
+sys.exit(main())
+"""
+    (tmp_path / "profile.yaml").write_text(PROFILE + "flight: {converge_time: 0, max_position_jump: 5}")
+    command = [sys.executable, "-c", script, "run", "crazyflie-track", "--profile", tmp_path, "--start"]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **streams) as process:
+        try:
+            assert "running\n" in process.stderr
+        finally:
+            process.send_signal(signal.SIGINT)
+        height, *_, last = process.communicate(timeout=60)[0].splitlines()
+    assert process.returncode == 130 and float(height) < 0.01 and last == "stopped by interrupted: by SIGINT"
 
 
 def test_sigterm_exits_with_130(arguments):

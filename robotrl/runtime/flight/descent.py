@@ -7,7 +7,7 @@ import numpy as np
 from robotrl.runtime.flight.airframe import Airframe
 from robotrl.runtime.flight_driver import FlightCommand
 from robotrl.runtime.manifest import GRAVITY
-from robotrl.runtime.rotations import rotation_matrix, times
+from robotrl.runtime.rotations import rotation_matrix, turned
 from robotrl.runtime.signals import Array
 
 # Gains, in 1/s or 1/s². They are low, to bear a radio's delay and slow rotors.
@@ -47,10 +47,9 @@ class Descent:
         self._spin_up = None if self._gyro is None else (gyro - self._gyro) / self._period
         self._quat, self._gyro = quat, gyro
 
-    def reckon(self) -> None:
-        """With no attitude, take it that the vehicle has turned as it was told to."""
-        turned = times(np.array([1.0, *(self._rates * self._period / 2)])) @ self._quat
-        self._quat, self._gyro, self._spin_up = turned / np.linalg.norm(turned), None, None
+    def reckon(self, gyro: Array | None) -> None:
+        """With no new attitude, take it that the vehicle has turned as it was told to."""
+        self._quat, self._gyro, self._spin_up = turned(self._quat, self._rates * self._period), gyro, None
 
     def guided(self, position: Array, velocity: Array, spot: Array, speed: float) -> FlightCommand:
         """Sink at `speed` over `spot`."""

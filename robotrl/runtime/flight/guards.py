@@ -35,6 +35,8 @@ class FlightGuards:
         self.signals: Signals = {}
         self.vehicle: Vehicle | None = None  # None unless it is being heard
         self.has_attitude = self.has_position = False
+        self.attitude_is_new = False  # it has arrived since the judgement before
+        self._attitude_arrived: float | None = None
         self.floor: float | None = 0.0 if self._flight.uses_mocap else None  # the estimate's own z there
         self._previous: tuple[Array, Array, float] | None = None  # the last estimate, and when it came
         self._jump: tuple[Fault, float] | None = None
@@ -55,6 +57,8 @@ class FlightGuards:
             link = None
         estimate = _estimate_lost(position) or self._judge_estimate(reading, now)
         self.has_attitude, self.has_position = attitude is None or attitude.name == "tilt", estimate is None
+        before, self._attitude_arrived = self._attitude_arrived, reading.arrived.get("imu_quat")
+        self.attitude_is_new = self.has_attitude and self._attitude_arrived != before
 
         self.signals = self._attitude.signals | self._position.signals | (self._others.signals if self._others else {})
         if position is None:

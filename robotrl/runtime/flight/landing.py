@@ -44,7 +44,7 @@ class LastKnown(NamedTuple):
     floor: float = 0.0
     height: float = 0.0
     climb: float = 0.0
-    w: float = 1.0
+    w: float = 1.0  # the attitude that it should have reached by the next step
     x: float = 0.0
     y: float = 0.0
     z: float = 0.0
@@ -105,10 +105,10 @@ class Landing:
     def _descend(self) -> FlightCommand | None:
         """None once it is down."""
         guards, descent = self._guards, self._descent
-        if guards.has_attitude:
+        if guards.attitude_is_new:
             descent.see(guards.signals["imu_quat"], guards.signals["imu_gyro"])
         else:
-            descent.reckon()
+            descent.reckon(guards.signals["imu_gyro"] if guards.has_attitude else None)
         self._guided_left -= self._period
         # An estimate that has failed once is not believed again.
         if self._blind_left is None and not (guards.has_attitude and guards.has_position and self._guided_left > 0):

@@ -9,9 +9,10 @@ from robotrl.runtime.driver import FLIGHT_SIGNALS, Link, Reading
 from robotrl.runtime.flight.airframe import Airframe, collective_thrust
 from robotrl.runtime.flight.guards import FlightGuards
 from robotrl.runtime.flight.landing import Landing, LandingRescue, LastKnown, Orders
-from robotrl.runtime.flight_driver import FlightCommand, FlightDriver
+from robotrl.runtime.flight_driver import FlightCommand, FlightDriver, RateCommand
 from robotrl.runtime.manifest import GRAVITY
 from robotrl.runtime.policy import Policy
+from robotrl.runtime.rotations import turned
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Fault, State
 from robotrl.runtime.supervision import MOVING, Supervision
@@ -111,7 +112,7 @@ class FlightSupervisor(Supervision[FlightCommand]):
         return fault
 
     def _begin(self) -> None:
-        self._known = self._known._replace(floor=self._guards.floor or 0.0, height=0.0, climb=0.0)
+        self._known = LastKnown(self._known.hover, self._guards.floor or 0.0, 0, 0, *self.signals["imu_quat"].tolist())
         self._motion = self._fly()
 
     def _begin_stop(self) -> bool:
@@ -192,17 +193,21 @@ class FlightSupervisor(Supervision[FlightCommand]):
         if isinstance(outputs, Fault):
             return outputs
         command = self._airframe.command(outputs)
-        self._remember(collective_thrust(command))
+        self._remember(command)
         return Orders(command)
 
-    def _remember(self, thrust: float) -> None:
+    def _remember(self, command: FlightCommand) -> None:
         """The thrust that hovers is measured, since a descent on nine tenths of a wrong figure may be a climb."""
-        known, quat = self._known, self.signals["imu_quat"].tolist()
+        known, thrust = self._known, collective_thrust(command)
+        # Until a lost link is noticed, the vehicle goes on turning as it is told while its readings stand still.
+        quat = self.signals["imu_quat"] if self._guards.attitude_is_new else np.array(known[-4:])
         height, climb = float(self.signals["base_pos"][2]), float(self.signals["base_vel"][2])
         if self.state is State.RUNNING and not self._dry_run:
-            blend, up = self._period / HOVER_MEMORY, 1 - 2 * (quat[1] ** 2 + quat[2] ** 2)
+            blend, up = self._period / HOVER_MEMORY, float(1 - 2 * (quat[1] ** 2 + quat[2] ** 2))
             self._lift += blend * (thrust * up - self._lift)
             self._load += blend * (1 + (climb - known.climb) / self._period / GRAVITY - self._load)
         low, high = (share * self._airframe.body.weight for share in HOVER_RANGE)
         hover = min(max(self._lift / max(self._load, 0.1), low), high)
-        self._known = LastKnown(hover, known.floor, height, climb, *quat)
+        if isinstance(command, RateCommand):
+            quat = turned(quat, command.body_rates * self._period)
+        self._known = LastKnown(hover, known.floor, height, climb, *quat.tolist())
