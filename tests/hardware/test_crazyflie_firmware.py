@@ -233,12 +233,27 @@ def fly(firmware, drone, seconds, goal_at):
     return np.array(distances)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["crazyflie-hover"])
-def test_a_shipped_policy_takes_off_holds_its_goal_and_drops_when_disarmed(tmp_path, name):
-    firmware = Firmware(build(name, tmp_path))
-    drone = Drone(load_robot("crazyflie"), conditions=Conditions(delay=0.004, noise=1.0))
+def on_the_floor(policy, folder):
+    firmware = Firmware(build(policy, folder))
     assert firmware.library.controllerOutOfTreeTest()
+    return firmware, Drone(load_robot("crazyflie"), conditions=Conditions(delay=0.004, noise=1.0))
+
+
+@pytest.mark.slow
+def test_the_tracking_policy_takes_off_and_flies_a_figure_eight(tmp_path):
+    def figure_eight(time):
+        rates, reach = 2 * np.pi / 5.5 * np.array([1, 2, 0]), np.array([1, 0.5, 0])
+        return (0, 0, 1) + reach * np.sin(rates * time), reach * rates * np.cos(rates * time)
+
+    firmware, drone = on_the_floor("crazyflie-track", tmp_path)
+    fly(firmware, drone, 2, lambda _: ((0, 0, 1), (0, 0, 0)))
+    lap = fly(firmware, drone, 11, figure_eight)[2750:]
+    assert np.sqrt(np.mean(lap**2)) < 0.05 and firmware.log == (POLICY, 0)
+
+
+@pytest.mark.slow
+def test_the_hover_policy_takes_off_holds_its_goal_and_drops_when_disarmed(tmp_path):
+    firmware, drone = on_the_floor("crazyflie-hover", tmp_path)
     distances = fly(firmware, drone, 5, lambda _: ((0.4, -0.3, 0.8), (0, 0, 0)))
     assert distances[-500:].max() < 0.05 and firmware.log == (POLICY, 0)
     forbid_motors(firmware)

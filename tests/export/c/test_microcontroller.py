@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(not all(map(shutil.which, TOOLS)), reason=f"need
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["crazyflie-hover"])
+@pytest.mark.parametrize("name", ["crazyflie-hover", "crazyflie-track"])
 def test_the_on_board_policies_agree_and_fit(name):
     figures = measure(Policy(name))
     assert figures["steps"] == 200 and figures["difference"] < 1e-4

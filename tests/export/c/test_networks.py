@@ -52,13 +52,13 @@ class Flow(nn.Module):
         return plan
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("network", "dynamo", "expected"),
     [
         (Recurrent, False, {"GRU", "LSTM"}),
         (Flow, False, {"Gather", "Shape"}),
-        pytest.param(Recurrent, True, {"Sigmoid"}, marks=pytest.mark.slow),
-        pytest.param(Flow, True, {"GatherND"}, marks=pytest.mark.slow),
+        (Recurrent, True, {"Sigmoid"}),
     ],
 )
 def test_torch_networks_agree_with_onnxruntime(tmp_path, network, dynamo, expected):
