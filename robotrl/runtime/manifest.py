@@ -11,6 +11,7 @@ from robotrl.settings import Bounds, Checked, NonNegative, Positive, from_mappin
 FORMAT = 1
 METADATA_KEY = "robotrl"
 GRAVITY = 9.81
+LONGEST_ARM = 100.0  # metres
 
 PerJoint = tuple[float, ...]
 NonNegativePerJoint = Annotated[PerJoint, Bounds(0)]
@@ -42,6 +43,8 @@ class Multirotor(Checked):
         super().__post_init__()
         if not len(self.rotor_pos) == len(self.rotor_yaw) == len(self.max_rotor_thrust) > 0:
             raise InputError("multirotor needs a rotor_pos, a rotor_yaw and a max_rotor_thrust for each rotor")
+        if not all(abs(value) <= LONGEST_ARM for position in self.rotor_pos for value in position):
+            raise InputError(f"multirotor.rotor_pos must be finite, and within {LONGEST_ARM:g} m of the centre")
 
     @property
     def weight(self) -> float:

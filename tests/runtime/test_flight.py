@@ -46,6 +46,7 @@ def test_a_flight_arms_on_no_thrust_rises_follows_its_goal_lands_and_disarms(pol
         ({"rotors": True}, {}, "gives rotor thrusts, and the link 'lift' carries only body rates"),
         ({"mass": 2.0}, {}, "cannot lift itself: its rotors give 20 N, and it weighs 19.6 N"),
         ({"rotor_yaw": (0.01,) * 4}, {}, "cannot control yaw"),
+        ({"rotor_pos": ((math.nan, 0, 0),) * 4}, {}, "rotor_pos must be finite"),
         ({}, {"hover_throttle": None}, "set flight.hover_throttle"),
         ({}, {"takeoff_height": 2.4}, "takeoff_height must lie where a goal may, from 0.2 to 2.2"),
         ({}, {"fence": Fence(y=(0.0, 0.5))}, "no room for a goal along y"),
