@@ -85,12 +85,15 @@ def _parse(name: str, kind: type, default: Any, flags: list[str]) -> tuple[Any, 
     return parsed.settings, parsed.json
 
 
-def _refuse_repeats(kind: type, flags: list[str]) -> None:
+def _refuse_repeats(kind: type, flags: list[str], prefix: str = "--") -> None:
     """The last of a repeated flag wins. That is usual for one value, but would quietly drop part of a list."""
     given = [flag.partition("=")[0] for flag in flags]
     for field in dataclasses.fields(kind):
-        flag = "--" + field.name.replace("_", "-")
-        if isinstance(field.default, tuple) and given.count(flag) > 1:
+        flag = prefix + field.name.replace("_", "-")
+        value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        if dataclasses.is_dataclass(value):
+            _refuse_repeats(type(value), flags, f"{flag}.")
+        elif isinstance(value, tuple | dict) and given.count(flag) > 1:
             raise InputError(f"give {flag} once, followed by all of its values")
 
 

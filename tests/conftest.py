@@ -42,3 +42,10 @@ def go2():
     from robotrl.robots.description import load_robot
 
     return load_robot("go2")
+
+
+@pytest.fixture(scope="session")
+def so101():
+    from robotrl.robots.description import load_robot
+
+    return load_robot("so101")

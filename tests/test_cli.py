@@ -38,6 +38,7 @@ from robotrl.commands import COMMANDS
         ("eval go2-walk --model absent.xml", "cannot read absent.xml"),
         ("play go2-walk --video nowhere/a.mp4", "there is no folder"),
         ("play go2-walk --command 3 0 0", "outside the trained range"),
+        ("imitate data --units.flipped a --units.flipped b", "give --units.flipped once"),
         ("run go2-walk --profile sim --connect a=1 --connect b=2", "give --connect once"),
     ],
 )

@@ -9,7 +9,7 @@ from tyro.conf import Suppress
 from robotrl.commands import Outcome, leading_words
 from robotrl.commands.learning import RunOptions, layered, robot_of_run, run_trainer
 from robotrl.errors import InputError
-from robotrl.learn.finetuning import FinetuneRecipe, FineTuner
+from robotrl.learn.finetuning import FineTuner, FinetuneRecipe
 from robotrl.learn.planners import Saved, load_planner
 from robotrl.learn.runs import RunFolder, default_folder
 from robotrl.tasks.arm.pick import Pick

@@ -75,9 +75,8 @@ def _task(settings: ImitateSettings, robot: Robot, data: Dataset) -> Task:
         if isinstance(task, ArmTask):
             task = _fitted(task, robot, data)
     if not math.isclose(task.control_hz, description.fps, rel_tol=1e-3):
-        raise InputError(
-            f"{settings.data} has a frame rate of {description.fps:g} fps, and {task.name} ran at {task.control_hz:g} Hz"
-        )
+        rates = f"a frame rate of {description.fps:g} fps, and {task.name} ran at {task.control_hz:g} Hz"
+        raise InputError(f"{settings.data} has {rates}")
     return task
 
 

@@ -57,7 +57,7 @@ def record(settings: RecordSettings) -> Outcome:
     robot = load_robot(settings.robot) if policy is None else robot_for(policy, settings.robot)
     out = settings.out or Path("data", f"{robot.name}-{task.name.replace('/', '-')}")
     worlds, seed = min(settings.episodes, MOST_WORLDS), settings.seed + RECORDING_SEED_OFFSET
-    environment = task.simulate(robot, worlds, seed, None, *choose(settings.sim, settings.device))
+    environment = task.simulate(robot, worlds, seed, None, *choose(settings.sim, settings.device, robot.kind))
     controller: Controller = Player(policy, robot, task) if policy else lambda _: task.demonstrate(environment.world)
     details = {"task_settings": to_mapping(task), "controller": policy.path.name if policy else "script"}
 

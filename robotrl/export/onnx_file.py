@@ -12,6 +12,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from robotrl.export.branch import skip_unless_chosen
 from robotrl.networks.planner import Planner
 from robotrl.networks.policy import PolicyModule
 from robotrl.runtime.manifest import METADATA_KEY, Manifest
@@ -28,18 +29,22 @@ class _Positional(nn.Module):
         self.policy = policy
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        commands, state = self.policy(dict(zip(self.policy.inputs, inputs[:-1], strict=True)), inputs[-1])
-        return (*(commands[name] for name in self.policy.outputs), state)
+        run = self.policy.step if isinstance(self.policy, Planner) else self.policy
+        commands, *rest = run(dict(zip(self.policy.inputs, inputs[:-1], strict=True)), inputs[-1])
+        return (*(commands[name] for name in self.policy.outputs), *rest)
 
 
-def to_onnx(policy: Exportable, example: Mapping[str, Tensor], manifest: Manifest, traced: bool = False) -> bytes:
-    """`example` holds each signal, for a batch of at least two. Only a policy without branches may be `traced`."""
+def to_onnx(policy: Exportable, example: Mapping[str, Tensor], manifest: Manifest) -> bytes:
+    """`example` holds each signal, for a batch of at least two."""
     signals = [example[name].cpu().clone() for name in policy.inputs]
     inputs = (*signals, torch.zeros(len(signals[0]), policy.state_size))
     module = _Positional(copy.deepcopy(policy).cpu()).eval()
-    names = {"input_names": [*policy.inputs, "state"], "output_names": [*policy.outputs, "next_state"]}
+    plan = ["plan"] if isinstance(policy, Planner) else []
+    names = {"input_names": [*policy.inputs, "state"], "output_names": [*policy.outputs, "next_state", *plan]}
     with _quiet():
-        model = (_traced(module, inputs, names) if traced else None) or _captured(module, inputs, names)
+        model = _traced(module, inputs, names) or _captured(module, inputs, names)
+    if plan:
+        skip_unless_chosen(model.graph, *plan)
     # The exporter notes where in the source each node came from, paths included.
     for part in [model, *_parts(model.graph)]:
         part.ClearField("metadata_props")

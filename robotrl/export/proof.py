@@ -10,7 +10,6 @@ import torch
 
 from robotrl.export.onnx_file import Exportable, to_onnx
 from robotrl.files import write_atomically
-from robotrl.networks.policy import PolicyModule
 from robotrl.robots.description import Robot
 from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.policy import Policy
@@ -48,7 +47,7 @@ def export_policy(
     """Write the policy file if it passes the replay, and return the largest difference in a command."""
     source = recording or task.simulate(robot, REPLAY_WORLDS, seed=0, randomization=task.randomization.harmless())
     example = source[0] if isinstance(source, Sequence) else source.reset().signals
-    content = to_onnx(policy, example, manifest, traced=task.quick_export and isinstance(policy, PolicyModule))
+    content = to_onnx(policy, example, manifest)
     with tempfile.TemporaryDirectory() as folder:
         candidate = Path(folder, path.name)
         write_atomically(candidate, content)

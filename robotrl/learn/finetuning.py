@@ -38,7 +38,7 @@ class FinetuneRecipe(Recipe):
     """Scales flow-sde's noise."""
     grpo: GrpoSettings = GrpoSettings()
     ppo: UpdateSettings = UpdateSettings(
-        critic_hidden=(192, 128, 64),
+        critic_hidden=(128, 128),
         rollout_steps=24,
         epochs=4,
         minibatches=4,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 import torch
 from torch import Tensor
 
+from robotrl.learn.adam import Adam
 from robotrl.learn.agent import Agent
 from robotrl.learn.rollout import Rollout, advantages
 from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Positive
@@ -76,17 +77,14 @@ class Ppo:
     ) -> None:
         self.agent, self.settings, self.number_type, self.generator = agent, settings, number_type, generator
         apart = settings.critic_learning_rate is not None
-        self._parts = agent.halves() if apart else [agent.weights]
-        self._rates = [settings.learning_rate, settings.critic_learning_rate or 0]
-        self.optimizer = torch.optim.Adam([{"params": [part]} for part in self._parts], betas=(0.9, 0.99), fused=True)
+        self.optimizer = Adam(agent.halves() if apart else [agent.weights])
+        self._rates = [rate for rate in (settings.learning_rate, settings.critic_learning_rate) if rate is not None]
         self.keeps_actor_statistics = False  # as an actor that has already learned needs
 
     def update(self, rollout: Rollout, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
         """`progress` runs from 0 to 1 over the training. Returns the last minibatch's figures."""
         agent, settings = self.agent, self.settings
         share = 1 - (1 - settings.final_learning_rate_share) * progress
-        for group, rate in zip(self.optimizer.param_groups, self._rates, strict=False):
-            group["lr"] = rate * share
         batch = self.prepare(rollout)
         for _ in range(settings.epochs):
             order = torch.randperm(len(batch.valid), generator=self.generator, device=batch.valid.device)
@@ -96,10 +94,10 @@ class Ppo:
                 agent.gradient.zero_()
                 loss.backward()
                 agent.symmetrize(agent.gradient)
-                for gradient in (part.grad for part in self._parts if part.grad is not None):
+                for gradient in (part.grad for part in self.optimizer.vectors if part.grad is not None):
                     gradient *= (settings.max_gradient_norm / (gradient.norm() + 1e-6)).clamp(max=1)
                 agent.gradient.nan_to_num_(0, 0, 0)
-                self.optimizer.step()
+                self.optimizer.step([rate * share for rate in self._rates])
         agent.symmetrize(agent.weights)  # only rounding has broken it
         # Only now, so that each sample was scored with the statistics that it was drawn with.
         self.update_normalizers(rollout)

@@ -25,7 +25,7 @@ WARMUP_UPDATES = 100
 @dataclass(frozen=True, kw_only=True)
 class FitRecipe(Checked):
     seed: Seed = 0
-    steps: Count = 6000
+    steps: Count = 3000
     """Updates of the network."""
     batch: Annotated[int, Bounds(4, 1_000_000)] = 256
     learning_rate: Annotated[Positive, Bounds(high=1)] = 2e-3

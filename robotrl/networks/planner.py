@@ -24,7 +24,7 @@ class PlannerSettings(Checked):
     chunk: Annotated[int, Bounds(1, 100)] = 4
     """Control steps planned at once."""
     denoise_steps: Annotated[int, Bounds(1, 64)] = 4
-    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (192, 192, 192)
+    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (128, 128, 128)
     """Layer sizes."""
 
 
@@ -51,18 +51,15 @@ class Planner(nn.Module):
         self.register_buffer("noise", torch.randn(NOISE_ROWS, size, generator=torch.Generator().manual_seed(0)))
 
     def forward(self, signals: Signals, state: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        return self.step(signals, state)[:2]
+
+    def step(self, signals: Signals, state: Tensor) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+        """Also gives the plan in force. Here every step plans, and the export makes a branch of that."""
         own, plan, left, row = state.split(self._state_parts, dim=1)
         seen, due = self.stepper.observe(signals, own), left < 0.5
-        operands = seen.features, plan.clone(), due, row.clone()
-        if torch.compiler.is_compiling():
-            plan = torch.cond(due.any(), self._replan, lambda _, plan, *__: plan.clone(), operands)
-        elif due.any():
-            plan = self._replan(*operands)
+        noise = self.noise.index_select(0, row[:, 0].clamp(0, NOISE_ROWS - 1).long())
+        plan = torch.where(due, self.network.plan(self.normalizer(seen.features), noise), plan)
         commands, own = self.stepper.act(seen, plan[:, : self.actions])
         rest = torch.cat([plan[:, self.actions :], plan[:, : self.actions]], dim=1)
-        left, row = torch.where(due, self.settings.chunk, left) - 1, row + due
-        return commands, torch.cat([own, rest, left, torch.where(row < NOISE_ROWS, row, 0)], dim=1)
-
-    def _replan(self, features: Tensor, plan: Tensor, due: Tensor, row: Tensor) -> Tensor:
-        noise = self.noise.index_select(0, row[:, 0].clamp(0, NOISE_ROWS - 1).long())
-        return torch.where(due, self.network.plan(self.normalizer(features), noise), plan)
+        left, row = left + self.settings.chunk * due.float() - 1, row + due.float()
+        return commands, torch.cat([own, rest, left, row * (row < NOISE_ROWS).float()], dim=1), plan

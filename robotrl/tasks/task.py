@@ -29,7 +29,6 @@ class Task(Checked):
     kind: ClassVar[str]  # of robot
     simulated: ClassVar[bool] = True
     has_cube: ClassVar[bool] = False
-    quick_export: ClassVar[bool] = False  # its policies are traced, since the usual export outlasts their training
     randomization: ClassVar[Variation] = Variation()
     # For each command that learns, the settings in which this task departs from that command's defaults.
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {}

@@ -27,11 +27,11 @@ class Push(ArmTask):
     has_cube: ClassVar[bool] = True
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "train": {
-            "steps": 6_000_000,
+            "steps": 2_500_000,
             "envs": 512,
             "ppo": {
-                "hidden": (192, 128, 64),
-                "critic_hidden": (192, 128, 64),
+                "hidden": (128, 128),
+                "critic_hidden": (128, 128),
                 "rollout_steps": 24,
                 "epochs": 4,
                 "deviation": 0.6,

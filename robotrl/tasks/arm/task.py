@@ -32,8 +32,6 @@ class ArmTask(Task):
     moves_gripper: ClassVar[bool] = False
 
     control_hz: Annotated[float, Bounds(1, 10_000)] = 25.0
-    substeps: Annotated[int, Bounds(1, 1000)] = 4
-    """Physics steps in one control step, when training."""
     episode_seconds: Positive = 6.0
     reward: Literal["dense", "sparse"] = "dense"
     """The sparse reward is 1 for a step at the goal, and otherwise 0."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Engine
-from robotrl.networks.flight import ACTION, FlightActuator, FlightObserver, Flying, RatesAndThrust, RotorThrusts
+from robotrl.networks.flight import ACTION, FlightActuator, FlightObserver, RatesAndThrust, RotorThrusts
 from robotrl.networks.observe import Observer
 from robotrl.robots.description import Robot, craft_of
 from robotrl.robots.rotors import LONGEST_RATE_PERIOD
@@ -16,6 +16,7 @@ from robotrl.robots.scene import Scene, training_scene
 from robotrl.robots.symmetry import ROTATION, SCALAR, VECTOR, Mirror
 from robotrl.settings import Bounds, Checked, NonNegative, Positive
 from robotrl.tasks.flight.environment import FlightEnvironment
+from robotrl.tasks.flight.paths import Motion
 from robotrl.tasks.flight.randomization import FlightRandomization
 from robotrl.tasks.flight.starts import Starts
 from robotrl.tasks.flight.world import FlightWorld
@@ -35,9 +36,9 @@ class FlightWeights(Checked):
     """For the velocity that closes on the goal."""
     precision: NonNegative = 1.0
     """For being at the goal. The curriculum brings in this and the next."""
-    smoothness: NonNegative = 0.2
+    smoothness: NonNegative = 0.4
     yaw_rate: NonNegative = 0.1
-    tilt: NonNegative = 2.0
+    tilt: NonNegative = 8.0
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,6 @@ class FlightTask(Task):
 
     kind: ClassVar[str] = "multirotor"
     randomization: ClassVar[Variation] = FlightRandomization()
-    quick_export: ClassVar[bool] = True
-    moving: ClassVar[bool] = False
 
     episode_seconds: Positive = 3.0
     action: Literal["rotors", "rates"] | None = None
@@ -56,10 +55,15 @@ class FlightTask(Task):
     """Metres. A farther goal is seen at this distance, so it is approached at `reach` times `approach_rate`."""
     approach_rate: Positive = 3.0
     """Per second."""
-    curriculum: Annotated[float, Bounds(0, 1, low_excluded=True)] = 0.5
+    curriculum: Annotated[float, Bounds(0, 1, low_excluded=True)] = 0.35
     """The share of the training over which the reward changes."""
     starts: Starts = Starts()
     weights: FlightWeights = FlightWeights()
+
+    @property
+    def motion(self) -> Motion | None:
+        """Of the goal, if it moves."""
+        return None
 
     def gives_rates(self, robot: Robot) -> bool:
         return (self.action or craft_of(robot).propulsion.action) == "rates"
@@ -72,8 +76,7 @@ class FlightTask(Task):
         return FlightEnvironment(self, engine, randomization, seed)
 
     def observe(self, robot: Robot) -> Observer:
-        term = Flying(craft_of(robot), self.act(robot), self.control_hz, self.reach, self.moving)
-        return FlightObserver(term)
+        return FlightObserver(craft_of(robot), self.act(robot), self.control_hz, self.reach, self.motion is not None)
 
     def act(self, robot: Robot) -> FlightActuator:
         return (RatesAndThrust if self.gives_rates(robot) else RotorThrusts)(craft_of(robot))
@@ -98,7 +101,12 @@ class FlightTask(Task):
 
     def privileged(self, world: FlightWorld) -> list[tuple[Tensor, Mirror]]:
         state = world.state
-        vectors = [world.way, world.miss, world.wind - world.goal_vel, *(world.goal_acc, world.goal_jerk) * self.moving]
+        vectors = [
+            world.way,
+            world.miss,
+            world.wind - world.goal_vel,
+            *(world.goal_acc, world.goal_jerk) * (self.motion is not None),
+        ]
         sizes = [world.distance, world.miss_speed, world.distance.clamp(max=0.1), world.height.clamp(max=0.3)]
         return [
             (world.seen(*vectors), VECTOR * len(vectors)),
