@@ -15,7 +15,7 @@ from robotrl.learn.rollout import Rollout
 from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.networks.actor import Actor
 from robotrl.networks.flow import Flow
-from robotrl.networks.noisy_flow import FlowSde, ReinFlow
+from robotrl.networks.noisy_flow import FlowSde, NoisyFlow, ReinFlow
 from robotrl.networks.observe import Observer
 from robotrl.networks.planner import Planner
 from robotrl.robots.symmetry import Mirror
@@ -28,23 +28,26 @@ Method = Literal["reinflow", "flow-sde", "grpo", "ppo"]
 class FinetuneRecipe(Recipe):
     method: Method = "reinflow"
     """grpo explores as reinflow does. ppo is for a policy imitated with --network.model gaussian."""
-    steps: Count = 3_000_000
+    steps: Count = 2_000_000
     """Control steps over all worlds, rounded up to whole rollouts."""
-    envs: Count = 256
+    envs: Count = 128
     """Worlds simulated at once."""
-    noise: Annotated[Range, Bounds(1e-3, 10)] = (0.1, 0.3)
+    noise: Annotated[Range, Bounds(1e-3, 10)] = (0.1, 0.2)
     """The least and most deviation that reinflow may learn for each step. ppo starts between them."""
     sde_level: Positive = 0.5
     """Scales flow-sde's noise."""
+    final_noise_share: Annotated[Positive, Bounds(high=1)] = 0.4
+    """A flow's noise falls linearly to this share of itself over the run."""
     grpo: GrpoSettings = GrpoSettings()
     ppo: UpdateSettings = UpdateSettings(
         critic_hidden=(128, 128),
-        rollout_steps=24,
-        epochs=4,
+        rollout_steps=16,
+        epochs=3,
         minibatches=4,
-        learning_rate=2e-4,
+        learning_rate=4e-4,
         critic_learning_rate=2e-3,
-        critic_warmup=3,
+        critic_warmup=6,
+        clip=0.3,
         final_learning_rate_share=0.1,
         discount=0.95,
         trace=0.85,
@@ -108,6 +111,8 @@ class FineTuner(Trainer):
         return math.ceil(round(self.task.episode_seconds * self.task.control_hz) / self.planner.settings.chunk)
 
     def _collect(self) -> tuple[Rollout, dict[str, Tensor]]:
+        if isinstance(self.agent.actor, NoisyFlow):
+            self.agent.actor.noise_scale = 1 - (1 - self.recipe.final_noise_share) * self.steps / self.recipe.steps
         if self.recipe.method == "grpo":
             self.collector.restart_all(self.recipe.grpo.group)
         return super()._collect()

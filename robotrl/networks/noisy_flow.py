@@ -17,6 +17,7 @@ class NoisyFlow(Actor):
     def __init__(self, flow: Flow, chunk: int) -> None:
         super().__init__()
         self.flow, self.chunk = flow, chunk
+        self.noise_scale = 1.0  # may change between one update and the next rollout
 
     def chunk_of(self, sample: Tensor) -> Tensor:
         return super().chunk_of(sample[:, -self.flow.size :])
@@ -40,7 +41,7 @@ class ReinFlow(NoisyFlow):
     def log_deviations(self, x: Tensor) -> Tensor:
         """[N, steps, size]"""
         share = self.noise_mlp(x).sigmoid().unflatten(1, (self.flow.steps, -1))
-        return self._lowest + share * (self._highest - self._lowest)
+        return math.log(self.noise_scale) + self._lowest + share * (self._highest - self._lowest)
 
     def sample(self, x: Tensor, generator: torch.Generator) -> Draw:
         flow, log_deviations = self.flow, self.log_deviations(x)
@@ -81,7 +82,7 @@ class FlowSde(NoisyFlow):
     def step_deviation(self, time: Tensor) -> Tensor:
         """It is infinite at time 0, so the first step divides by the step's size instead."""
         step = 1 / self.flow.steps
-        return self.level * (step * (1 - time) / time.clamp(min=step)).sqrt()
+        return self.noise_scale * self.level * (step * (1 - time) / time.clamp(min=step)).sqrt()
 
     def transition(self, point: Tensor, velocity: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and deviation of the next point."""

@@ -54,10 +54,10 @@ class GymTask(Task):
             },
         },
         "finetune": {
-            "steps": 3_000_000,
+            "steps": 1_500_000,
             "envs": 64,
             "noise": (0.1, 0.24),
-            "ppo": {"rollout_steps": 128, "discount": 0.99, "trace": 0.95},
+            "ppo": {"rollout_steps": 32, "discount": 0.99, "trace": 0.95},
         },
     }
 
