@@ -22,7 +22,13 @@ class SimulatedArm:
         self.servos, self.calibration = calibrated_servos(dict(zip(robot.joints, stops, strict=True)), seed)
         self.terminal = Terminal(self.servos)
         self._sense()
-        for servo in [] if limp else self.servos:
+        if not limp:
+            self.hold()
+
+    def hold(self) -> None:
+        """Switch each servo on, with its goal where the simulator now has its joint."""
+        self._sense()
+        for servo in self.servos:
             servo.memory[registers.GOAL_POSITION] = servo.memory[registers.POSITION]
             servo.memory[registers.TORQUE_ENABLE] = 1
 
