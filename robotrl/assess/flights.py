@@ -10,13 +10,18 @@ from torch import Tensor
 
 from robotrl.assess.episodes import Controller, play_episodes
 from robotrl.tasks.episodes import Episodes
-from robotrl.tasks.flight.paths import EIGHT_SECONDS
+from robotrl.tasks.flight.paths import EIGHT_SECONDS, Motion
 from robotrl.tasks.flight.randomization import FlightRandomization
 from robotrl.tasks.flight.starts import Starts
 from robotrl.tasks.flight.task import FlightTask
 
 STILL_MARK, MOVING_MARK = 0.03, 0.05  # metres RMS, once settled
+LOST_TILT = 1.0  # radians, at which a profile ends a flight by default
+LINK_DELAY = (0.0, 0.05)  # training goes further, since a policy rings at the far end of what it knows
 AT_REST = Starts(height=1.0, distance=(0, 0), far_share=0, tilt=(0, 0), speed=0, spin=0, ground_share=0)
+STILL = Motion(path="still")
+EIGHT = Motion(path="eight", flying_start_share=0, slow_share=0, slow_interval=(0.1, 0.1))
+RAMPED = dataclasses.replace(EIGHT, ramp_seconds=2.0)
 HEADER = ("trial", "flights", "lost", "RMS, whole", "RMS, settled", "worst settled", "mark")
 
 
@@ -27,32 +32,32 @@ class Trial:
     starts: Starts = AT_REST
     seconds: float = 6.0
     settling_seconds: float = 2.0
-    path: str = "still"
-    ramp_seconds: float = 0.0
+    goal: Motion = STILL
     changes: dict[str, Any] = field(default_factory=dict)
 
     def task(self, trained: FlightTask) -> FlightTask:
-        motion: dict[str, Any] = {"path": self.path, "ramp_seconds": self.ramp_seconds, "flying_start_share": 0.0}
-        motion = motion if trained.moving else {}
-        return dataclasses.replace(trained, starts=self.starts, episode_seconds=self.seconds, **motion)
+        motion: dict[str, Any] = {} if trained.motion is None else {"goal": self.goal}
+        return dataclasses.replace(
+            trained, starts=self.starts, episode_seconds=self.seconds, max_tilt=LOST_TILT, **motion
+        )
 
     def randomization(self) -> FlightRandomization:
-        return FlightRandomization(**self.changes)
+        return FlightRandomization(link_delay=LINK_DELAY, **self.changes)
 
 
 TRIALS = {
     "tilted": Trial(dataclasses.replace(AT_REST, tilt=(torch.pi / 6, torch.pi / 6))),
     "takeoff": Trial(dataclasses.replace(AT_REST, ground_share=1)),
     "far": Trial(dataclasses.replace(AT_REST, height=5.0, distance=(4, 4)), seconds=7.0, settling_seconds=5.0),
-    # Beyond what is trained on.
-    "laden": Trial(changes={"mass_scale": (1.15, 1.15), "wind": 1.5}),
-    "eight": Trial(seconds=2 * EIGHT_SECONDS, path="eight"),
-    "eight-ramped": Trial(seconds=2 * EIGHT_SECONDS + 1, path="eight", ramp_seconds=2.0),
+    "laden": Trial(changes={"mass_scale": (1.15, 1.15), "wind": 1.5}),  # beyond what is trained on
+    "eight": Trial(seconds=2 * EIGHT_SECONDS, goal=EIGHT),
+    "eight-ramped": Trial(seconds=2 + EIGHT_SECONDS, goal=RAMPED),
+    "eight-10hz": Trial(seconds=2 + EIGHT_SECONDS, goal=dataclasses.replace(RAMPED, slow_share=1)),
 }
 
 
 def trials_for(task: FlightTask) -> list[str]:
-    return [name for name, trial in TRIALS.items() if task.moving or trial.path == "still"]
+    return [name for name, trial in TRIALS.items() if task.motion is not None or trial.goal is STILL]
 
 
 def fly(environment: Episodes, controller: Controller) -> tuple[Tensor, Tensor]:
@@ -78,7 +83,7 @@ def score_flights(
         distances, lost = fly(simulate(trial.task(task), trial.randomization(), count), controller)
         kept = distances[:, ~lost].square()
         settled = kept[round(trial.settling_seconds * task.control_hz) :].mean(dim=0).sqrt()
-        mark = STILL_MARK if trial.path == "still" else MOVING_MARK
+        mark = STILL_MARK if trial.goal is STILL else MOVING_MARK
         passed += int((settled <= mark).sum())
         errors = {"rms": kept.mean().sqrt(), "settled_rms": settled.square().mean().sqrt()}
         errors["worst_settled_rms"] = settled.max() if len(settled) else errors["rms"]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from robotrl.networks.act import Actuator
-from robotrl.networks.observe import Observation, Observer, Signals, Term
+from robotrl.networks.observe import Observation, Observer, Part, Signals
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.multirotor import Craft
 from robotrl.robots.symmetry import ROTATION, SCALAR, VECTOR, Mirror
@@ -22,8 +22,10 @@ SPANS = (0.8, 0.7, 0.7, 0.5)  # the share of a rotor's thrust at hover that an a
 PUSH_SECONDS, TWIST_SECONDS = 0.4, 0.4  # over which accelerations that the model does not explain are averaged
 LARGEST_PUSH = 3.0  # m/s² along each axis; it bounds what standing on the ground can add up to
 LARGEST_TWIST = 0.3  # as an action
+LINK_SECONDS = 0.05  # over which commanded body rates are averaged
 GOAL_SECONDS = (0.04, 0.16)  # over which the goal's acceleration is averaged; the two together tell of its jerk
-LARGEST_GOAL_ACCELERATION = 8.0  # m/s² along each axis
+LARGEST_GOAL_PULL = 4.0  # m/s²
+LARGEST_MISS = 1.0  # m/s, from the velocity that closes on the goal
 
 
 class FlightActuator(Actuator):
@@ -81,97 +83,92 @@ class RatesAndThrust(FlightActuator):
         return torch.cat([thrust, commands["body_rate_target"] / self.max_rates], dim=1)
 
 
-class Flying(Term):
+class FlightObserver(Observer, Part):
     """The way to the goal, cut to `reach`; the motion; and what a model of the vehicle makes of the past.
 
     The model gives the rotors' speeds, which no sensor does, and the push and twist that they leave unexplained:
-    wind, a payload, a weak rotor. That takes the place of a long history, and of an integral.
+    wind, a payload, a weak rotor. That takes the place of a long history, and of an integral. It is not made of
+    terms, since the features and the memory share most of their work.
     """
 
-    # Memory: 1 once started, the rotors' speeds less those at hover, the last velocity and body rates, the push and
-    # the twist; and for a moving goal, two lagging copies of its velocity.
     hover_speed: Tensor
     effect: Tensor
     spin_up: Tensor
     gravity: Tensor
     goal_rates: Tensor
-    goal_blends: Tensor
+    goal_decays: Tensor
 
-    def __init__(self, craft: Craft, actuator: FlightActuator, control_hz: float, reach: float, moving: bool) -> None:
-        super().__init__()
-        self.actuator, self.rotations, self.reach, self.moving, self.hz = (
-            actuator,
-            Rotations(),
-            reach,
-            moving,
-            control_hz,
-        )
-        self.commands_rotors = isinstance(actuator, RotorThrusts)
-        self.signals = ("imu_quat", "imu_gyro", "base_pos", "base_vel", "goal_pos", *("goal_vel",) * moving)
-        self.mirror = VECTOR * (7 if moving else 4) + ROTATION + ACTION
-        self.mirror += ACTION + ROTATION if self.commands_rotors else SCALAR
-        self._parts = [1, craft.rotors, 3, 3, *(3, 3) * self.commands_rotors, *(6,) * moving]
-        self.memory_size = sum(self._parts)
+    def __init__(
+        self,
+        craft: Craft,
+        actuator: FlightActuator,
+        control_hz: float,
+        reach: float,
+        approach_rate: float,
+        moving: bool,
+    ) -> None:
+        super().__init__([], [], 1, Mirror())
+        self.actuator, self.rotations = actuator, Rotations()
+        self.reach, self.approach_rate, self.moving, self.hz = reach, approach_rate, moving, control_hz
+        self.signals = {"imu_quat", "imu_gyro", "base_pos", "base_vel", "goal_pos", *("goal_vel",) * moving}
+        self.mirror = VECTOR * (7 if moving else 4) + ROTATION + ACTION * 2 + ROTATION
+        self._memory_parts = [1, craft.rotors, 3, 3, 3, 3, *(6,) * moving]
+        self.memory_size = sum(self._memory_parts)
 
         most, mass = craft.propulsion.max_thrust, craft.body.mass
-        self.half_lag = 1 - math.exp(-0.5 / control_hz / craft.propulsion.lag)
-        self.drag = craft.propulsion.drag / mass
+        self.half_lag, self.drag = self._blend(2 * craft.propulsion.lag), craft.propulsion.drag / mass
         units = (craft.effect @ _spread(craft, SPANS).T).diagonal()[1:]
         self.constant("hover_speed", np.sqrt(craft.hover_thrusts / most))
         # From squared speeds to the acceleration along the body's z, and to the angular ones as actions.
         self.constant("effect", most * craft.effect.T / (mass, *units))
         self.constant("spin_up", control_hz / units)
         self.constant("gravity", (0, 0, GRAVITY))
-        blends = 1 - np.exp(-1 / control_hz / np.repeat(GOAL_SECONDS, 3))
-        self.constant("goal_blends", blends)
+        blends = np.repeat([self._blend(seconds) for seconds in GOAL_SECONDS], 3)
+        self.constant("goal_decays", 1 - blends)
         self.constant("goal_rates", blends * control_hz)
 
-    def sense(self, signals: Signals, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """The features and the next memory, which share most of their work."""
-        started, speed, last_vel, push, *rest = memory.split(self._parts, dim=1)
+    def forward(self, signals: Signals, memory: Tensor) -> Observation:
+        # `started` is 0 or 1, and `speed` is less that at hover, so that zeros are a fresh start.
+        started, speed, last_vel, last_gyro, push, twist, *goal = memory.split(self._memory_parts, dim=1)
         vel, gyro, action = signals["base_vel"], signals["imu_gyro"], signals["last_action"]
         turn = self.rotations.matrix(signals["imu_quat"])
 
         wanted = (self.actuator.thrusts(action) / self.actuator.highest).sqrt() - self.hover_speed
         halfway = torch.lerp(speed, wanted, self.half_lag)
-        speed, effect = torch.lerp(halfway, wanted, self.half_lag), (halfway + self.hover_speed).square() @ self.effect
-        unexplained = (vel - last_vel) * self.hz + self.gravity + self.drag * vel - turn[:, :, 2] * effect[:, :1]
-        push = self._averaged(push, unexplained * started, PUSH_SECONDS, LARGEST_PUSH)
-        kept = [torch.ones_like(started), speed, vel, push]
-        own = [gyro, action, (speed + self.hover_speed).square() @ self.effect[:, : 4 if self.commands_rotors else 1]]
-        if self.commands_rotors:
-            last_gyro, twist = rest[:2]
-            unexplained = (gyro - last_gyro) * self.spin_up - effect[:, 1:]
-            twist = self._averaged(twist, unexplained * started, TWIST_SECONDS, LARGEST_TWIST)
-            kept += [gyro, twist]
-            own += [twist]
+        speed = torch.lerp(halfway, wanted, self.half_lag)
+        past, now = ((share + self.hover_speed).square() @ self.effect for share in (halfway, speed))
+        unexplained = (vel - last_vel) * self.hz + self.gravity + self.drag * vel - turn[:, :, 2] * past[:, :1]
+        push = torch.lerp(push, unexplained * started, self._blend(PUSH_SECONDS)).clamp(-LARGEST_PUSH, LARGEST_PUSH)
+        spin_up = (gyro - last_gyro) * self.spin_up * started
+        if isinstance(self.actuator, RotorThrusts):
+            twist = torch.lerp(twist, spin_up - past[:, 1:], self._blend(TWIST_SECONDS))
+            twist, effect = twist.clamp(-LARGEST_TWIST, LARGEST_TWIST), [now]
+        else:  # the autopilot decides the torque, and trims it; what matters is the rates that are still on their way
+            twist, effect = torch.lerp(twist, action[:, 1:], self._blend(LINK_SECONDS)), [now[:, :1], spin_up]
 
-        way = signals["goal_pos"] - signals["base_pos"]
-        way = way * (self.reach * way.square().sum(dim=1, keepdim=True).clamp(min=self.reach**2).rsqrt())
-        vectors = [way, vel, push]
+        # Large errors are cut, so that a far or sudden goal asks for no more than a near one that is well trained.
+        way = _cut(signals["goal_pos"] - signals["base_pos"], self.reach)
+        miss, motion = self.approach_rate * way - vel, []
         if self.moving:
             goal_vel = signals["goal_vel"]
             twice = torch.cat([goal_vel, goal_vel], dim=1)
-            gained = (twice - rest[-1]) * started
-            kept += [twice - gained * (1 - self.goal_blends)]
-            quick, slow = (
-                (gained * self.goal_rates).clamp(-LARGEST_GOAL_ACCELERATION, LARGEST_GOAL_ACCELERATION).split(3, dim=1)
-            )
-            vectors = [way, vel - goal_vel, push, goal_vel, quick, quick - slow]
+            gained = twice - goal[0]  # on two lagging copies of it
+            goal = [twice - gained * self.goal_decays]
+            quick, slow = (_cut(pull, LARGEST_GOAL_PULL) for pull in (gained * self.goal_rates).split(3, dim=1))
+            miss, motion = miss + goal_vel, [goal_vel, slow, quick - slow]
+        vectors = [way, _cut(miss, LARGEST_MISS), push, *motion]
         seen = (torch.stack(vectors, dim=1) @ turn).flatten(1)
-        return torch.cat([turn[:, 2], seen, *own], dim=1), torch.cat(kept, dim=1)
+        features = torch.cat([turn[:, 2], seen, gyro, action, *effect, twist], dim=1)
+        memory = torch.cat([torch.ones_like(started), speed, vel, gyro, push, twist, *goal], dim=1)
+        return Observation(features, memory, signals)
 
-    def _averaged(self, average: Tensor, value: Tensor, seconds: float, largest: float) -> Tensor:
-        return torch.lerp(average, value, 1 - math.exp(-1 / self.hz / seconds)).clamp(-largest, largest)
+    def _blend(self, seconds: float) -> float:
+        """How far an average over `seconds` moves in one step."""
+        return 1 - math.exp(-1 / self.hz / seconds)
 
 
-class FlightObserver(Observer):
-    def __init__(self, term: Flying) -> None:
-        super().__init__([], [term], 1, Mirror())
-        self._sense = term.sense
-
-    def forward(self, signals: Signals, memory: Tensor) -> Observation:
-        return Observation(*self._sense(signals, memory), signals)
+def _cut(vector: Tensor, length: float) -> Tensor:
+    return vector * (length * vector.square().sum(dim=1, keepdim=True).clamp(min=length**2).rsqrt())
 
 
 def _spread(craft: Craft, spans: tuple[float, ...]) -> np.ndarray:

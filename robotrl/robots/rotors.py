@@ -41,6 +41,6 @@ class RateLoop:
         """Each rotor's thrust. `thrust` is a number or [..., 1]; at zero the rotors stop, and the integral is lost."""
         error, running = body_rates - gyro, thrust > 0
         self.integral[...] = (self.integral + self._ki * error).clip(*self._integral_range) * running
-        wanted = (self._kp * error + self._kd * (self.last_gyro - gyro)) * gain + self.integral
+        wanted = (self._kp * error + self._kd * (self.last_gyro - gyro) + self.integral) * gain
         self.last_gyro[...] = gyro
         return (thrust * self._share + wanted.clip(*self._range) @ self._mixer).clip(0, self._max_thrust) * running

@@ -137,6 +137,8 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
         _add_cube(robot, spec)
     model = compile_spec(spec, path)
     model.vis.global_.bvactive = 0  # bookkeeping for a viewer that slows every step
+    if robot.craft:  # or MuJoCo would not look where a world has moved the centre of mass to
+        model.body_sameframe[base] = mujoco.mjtSameFrame.mjSAMEFRAME_NONE
     joint_qpos = np.array([model.joint(name).qposadr[0] for name in robot.joints], np.intp)
     return Scene(
         robot=robot,
@@ -165,6 +167,7 @@ def _add_rotors(craft: Craft, spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None
         rotor = spec.add_actuator(target=site.name, trntype=mujoco.mjtTrn.mjTRN_SITE)
         rotor.set_to_motor()
         rotor.gear, rotor.ctrllimited, rotor.forcelimited = [0, 0, 1, 0, 0, yaw], False, False
+    base.simple = False  # or MuJoCo would keep the compiled inertia, whatever mass a world is given
     free = base.joints[0]
     free.name = free.name or "robotrl_base"
     for axis in np.eye(6)[:3]:  # drag is a velocity servo whose target is the wind

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from robotrl.engines.protocol import Engine, Rows, State
+from robotrl.engines.protocol import Engine, Pose, Rows, State
 from robotrl.errors import InputError
 from robotrl.networks.flight import RotorThrusts
 from robotrl.robots.rotors import LONGEST_RATE_PERIOD, RateLoop
@@ -50,7 +50,8 @@ class FlightEnvironment(Episodes):
             self.rate_loop = RateLoop(craft, 1 / (hz * parts), tensor, (worlds,))
             longest, size = longest + randomization.link_delay[1], 4
         self.command_delay = DelayLine(worlds, size, longest * hz, parts, device)
-        self.gyro = columns(worlds, 3, device=device)
+        self.gyro, self.told_vel = (columns(worlds, 3, device=device) for _ in range(2))
+        self.goal_steps = torch.ones(worlds, device=device)  # between two updates of `told_vel`
         self.last_age = torch.zeros(worlds, device=device)
         self.tick, self._staggered = torch.zeros((), dtype=torch.int64, device=device), False
         self._hover_speed = tensor(craft.hover_thrusts / craft.propulsion.max_thrust).sqrt()
@@ -90,7 +91,7 @@ class FlightEnvironment(Episodes):
         return {
             **{f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()},
             **{f"world.{name}": getattr(self.world, name) for name in FlightWorld.CARRIED},
-            **{name: getattr(self, name) for name in ("ended", "gyro", "last_age", "tick")},
+            **{name: getattr(self, name) for name in ("ended", "gyro", "told_vel", "goal_steps", "last_age", "tick")},
             **({} if loop is None else {"rate_loop.integral": loop.integral, "rate_loop.last_gyro": loop.last_gyro}),
             **self.command_delay.tensors("command_delay"),
         }
@@ -110,11 +111,12 @@ class FlightEnvironment(Episodes):
             idle = self.actuator.hover * aloft if self.rate_loop is None else torch.nn.functional.pad(hovering, (3, 0))
             restarting.put(wanted, idle)
             restarting.put(action, 0.0)
+            restarting.put(world.action, 0.0)
         state = tamed(self._fly(self.command_delay(wanted, fresh)), self.engine.sparse_rows)
         if self.steering is not None:
             world.goal = self.steering.clone()
-        elif task.moving:
-            world.move_goal(task.ramp_seconds)
+        elif task.motion is not None:
+            world.move_goal(task.motion.ramp_seconds)
         else:
             world.goal = world.centre.clone()
         world.update(state, action, task.reach, task.approach_rate)
@@ -142,48 +144,58 @@ class FlightEnvironment(Episodes):
         parts = [state.base_pos + world.drift, state.base_vel + world.drift_rate, state.base_gyro, state.base_quat]
         noisy = torch.cat([part.T for part in parts]).addcmul_(self._noise, self.dice.within(1, 13, self.worlds))
         names = ("base_pos", "base_vel", "imu_gyro", "imu_quat")
+        if self.task.motion is not None:
+            self.told_vel.copy_(world.goal_vel.where((world.age % self.goal_steps == 0)[:, None], self.told_vel))
         signals = {name: values.T for name, values in zip(names, noisy.split([3, 3, 3, 4]), strict=True)}
-        return signals | {"goal_pos": world.goal, "goal_vel": world.goal_vel.clone()}
+        return signals | {"goal_pos": world.goal, "goal_vel": self.told_vel.clone()}
 
     def _restart(self, rows: Rows) -> Tensor:
         """Returns 1 for each row that starts in the air."""
-        task, world, dice, settings, count = self.task, self.world, self.dice, self.randomization, rows.count
-        drawn = settings.draw(dice, count, world.craft)
-        assert drawn.lag_scale is not None and drawn.drag_scale is not None and drawn.wind is not None
+        task, world, dice, count = self.task, self.world, self.dice, rows.count
         pose, goal, aloft = task.starts.draw(dice, count, world.craft, self._hover_speed)
-        leash = (pose.base_pos - goal).norm(dim=1) + (STRAY_DISTANCE if self.steering is None else math.inf)
-        if task.moving:
-            path = task.paths(dice, count)
-            path[:, 0] *= (GROUND_PATH_SHARE + (1 - GROUND_PATH_SHARE) * aloft)[..., None]
-            offset, velocity, _, _ = paths.follow(path, 0.0)
-            goal[:, :2] -= offset[:, :2]
-            pose.base_pos[:, 2] += offset[:, 2] * aloft[:, 0]
-            pose.base_vel += velocity * aloft * dice.chance(task.flying_start_share, count, 1)
-            rows.put(world.path, path)
-            rows.put(world.clock, -0.5 / task.control_hz * (not task.ramp_seconds))
-        self.engine.set_parameters(rows, drawn)
-        self.engine.reset(rows, pose)
-
-        delay, gain = dice.uniform(settings.command_delay, count), torch.ones_like(leash)
-        if self.rate_loop is not None:
-            delay, gain = (
-                delay + dice.uniform(settings.link_delay, count),
-                dice.uniform(settings.rate_gain_scale, count),
-            )
-            rows.put(self.rate_loop.integral, 0.0)
-            rows.put(self.rate_loop.last_gyro, pose.base_gyro)
-            rows.put(self.gyro, pose.base_gyro)
-        self.command_delay.set_delay(rows, delay * task.control_hz)
-        rows.put(world.strength, drawn.motor_strength / drawn.mass_scale[:, None])
-        rows.put(world.hidden, torch.column_stack([drawn.lag_scale, delay, gain]))
-        rows.put(world.wind, drawn.wind * drawn.drag_scale[:, None])
+        slack = STRAY_DISTANCE if self.steering is None else math.inf
+        rows.put(world.leash, (pose.base_pos - goal).norm(dim=1) + slack)
+        if task.motion is not None:
+            self._start_path(rows, task.motion, pose, goal, aloft)
         rows.put(world.centre, goal)
-        rows.put(world.leash, leash)
+        self._vary(rows, pose)
+        self.engine.reset(rows, pose)
         steps = float(round(task.episode_seconds * task.control_hz))
         rows.put(self.last_age, dice.uniform((0.3 * steps, 1.7 * steps), count) if self._staggered else steps)
-        if settings.flow_drift:
-            rows.put(world.drift_rate, torch.nn.functional.pad(dice.within(settings.flow_drift, count, 2), (0, 1)))
-            rows.put(world.drift, 0.0)
         world.age *= ~rows.mask
         world.flown &= ~rows.mask
         return aloft
+
+    def _start_path(self, rows: Rows, motion: paths.Motion, pose: Pose, goal: Tensor, aloft: Tensor) -> None:
+        """Changes `goal` into the path's centre, and `pose` to suit."""
+        dice, count = self.dice, rows.count
+        path = motion.draw(dice, count)
+        path[:, 0] *= (GROUND_PATH_SHARE + (1 - GROUND_PATH_SHARE) * aloft)[..., None]
+        offset, velocity, _, _ = paths.follow(path, 0.0)
+        goal[:, :2] -= offset[:, :2]
+        pose.base_pos[:, 2] += offset[:, 2] * aloft[:, 0]
+        pose.base_vel += velocity * aloft * dice.chance(motion.flying_start_share, count, 1)
+        interval = dice.uniform(motion.slow_interval, count) * dice.chance(motion.slow_share, count)
+        rows.put(self.goal_steps, (interval * self.task.control_hz).round().clamp(min=1))
+        rows.put(self.world.path, path)
+        rows.put(self.world.clock, 0.0)
+
+    def _vary(self, rows: Rows, pose: Pose) -> None:
+        world, dice, settings, count = self.world, self.dice, self.randomization, rows.count
+        drawn = settings.draw(dice, count, world.craft)
+        assert drawn.lag_scale is not None and drawn.wind is not None
+        self.engine.set_parameters(rows, drawn)
+        delay, gain = dice.uniform(settings.command_delay, count), torch.ones_like(drawn.lag_scale)
+        if self.rate_loop is not None:
+            delay += dice.uniform(settings.link_delay, count)
+            gain = dice.uniform(settings.rate_gain_scale, count)
+            rows.put(self.rate_loop.integral, 0.0)
+            rows.put(self.rate_loop.last_gyro, pose.base_gyro)
+            rows.put(self.gyro, pose.base_gyro)
+        self.command_delay.set_delay(rows, delay * self.task.control_hz)
+        rows.put(world.strength, drawn.motor_strength / drawn.mass_scale[:, None])
+        rows.put(world.hidden, torch.column_stack([drawn.lag_scale, delay, gain]))
+        rows.put(world.wind, drawn.wind)
+        if settings.flow_drift:
+            rows.put(world.drift_rate, torch.nn.functional.pad(dice.within(settings.flow_drift, count, 2), (0, 1)))
+            rows.put(world.drift, 0.0)

@@ -8,9 +8,9 @@ from robotrl.tasks.flight.task import FlightTask
 
 PPO = {
     "hidden": (32, 32),
-    "critic_hidden": (48, 48),
-    "deviation": 0.3,
-    "entropy_weight": 0.01,
+    "critic_hidden": (32, 32),
+    "deviation": 0.25,
+    "entropy_weight": 0.02,
     "rollout_steps": 8,
     "epochs": 2,
     "minibatches": 4,
@@ -25,4 +25,4 @@ class Hover(FlightTask):
     """Fly to a goal, and stay there."""
 
     name: ClassVar[str] = "hover"
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 600_000, "envs": 1024, "ppo": PPO}}
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 750_000, "envs": 1024, "ppo": PPO}}

@@ -27,8 +27,8 @@ class FlightRandomization(Variation):
     """Metres per second along each axis, steady."""
     command_delay: Delay = (0.0, 0.01)
     """Seconds from the policy to the rotors."""
-    link_delay: Delay = (0.0, 0.05)
-    """For body rates: further seconds, to the policy and back, of a radio or MAVLink."""
+    link_delay: Delay = (0.0, 0.09)
+    """For body rates: further seconds, to the policy and back, of a radio or MAVLink. Leave a margin."""
     rate_gain_scale: Annotated[Range, Bounds(0, 2, low_excluded=True)] = (0.6, 1.3)
     """For body rates: multiplies the gains of the autopilot's rate loop."""
     flow_drift: NonNegative = 0.0

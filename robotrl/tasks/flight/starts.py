@@ -27,7 +27,7 @@ class Starts(Checked):
     far_share: Fraction = 0.15
     """Of starts, which are `far_distance` farther away."""
     far_distance: NonNegative = 1.2
-    tilt: Annotated[Range, Bounds(0, math.pi)] = (0.0, 0.7)
+    tilt: Annotated[Range, Bounds(0, math.pi)] = (0.0, 0.65)
     speed: NonNegative = 0.5
     spin: NonNegative = 1.0
     """Radians per second."""

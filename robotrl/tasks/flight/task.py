@@ -23,8 +23,7 @@ from robotrl.tasks.flight.world import FlightWorld
 from robotrl.tasks.randomization import Variation
 from robotrl.tasks.task import Task
 
-LOST_TILT = 1.0  # radians, at which a profile's guard ends a flight by default
-EASY_TILT = 0.6  # beyond which tilt costs
+EASY_TILT = 0.55  # radians, beyond which tilt costs
 CRASH_HEIGHT = 0.02  # metres above the ground
 
 
@@ -37,6 +36,8 @@ class FlightWeights(Checked):
     precision: NonNegative = 1.0
     """For being at the goal. The curriculum brings in this and the next."""
     smoothness: NonNegative = 0.4
+    swing: NonNegative = 0.04
+    """Against roll and pitch rates."""
     yaw_rate: NonNegative = 0.1
     tilt: NonNegative = 8.0
 
@@ -55,6 +56,8 @@ class FlightTask(Task):
     """Metres. A farther goal is seen at this distance, so it is approached at `reach` times `approach_rate`."""
     approach_rate: Positive = 3.0
     """Per second."""
+    max_tilt: Annotated[Positive, Bounds(high=math.pi)] = 0.85
+    """Radians, beyond which an episode fails. It leaves a margin to the 1 rad at which a profile ends a flight."""
     curriculum: Annotated[float, Bounds(0, 1, low_excluded=True)] = 0.35
     """The share of the training over which the reward changes."""
     starts: Starts = Starts()
@@ -76,7 +79,8 @@ class FlightTask(Task):
         return FlightEnvironment(self, engine, randomization, seed)
 
     def observe(self, robot: Robot) -> Observer:
-        return FlightObserver(craft_of(robot), self.act(robot), self.control_hz, self.reach, self.motion is not None)
+        craft, moving = craft_of(robot), self.motion is not None
+        return FlightObserver(craft, self.act(robot), self.control_hz, self.reach, self.approach_rate, moving)
 
     def act(self, robot: Robot) -> FlightActuator:
         return (RatesAndThrust if self.gives_rates(robot) else RotorThrusts)(craft_of(robot))
@@ -88,13 +92,14 @@ class FlightTask(Task):
             "approach": weights.approach * 2 / (1 + world.miss_speed),
             "precision": weights.precision * ripeness / (1 + world.distance / 0.05),
             "smoothness": -weights.smoothness * ripeness * world.action_change.square().sum(dim=1),
+            "swing": -weights.swing * ripeness * state.base_gyro[:, :2].square().sum(dim=1),
             "yaw_rate": -weights.yaw_rate * state.base_gyro[:, 2].abs(),
             "tilt": -weights.tilt * (math.cos(EASY_TILT) - world.up[:, 2]).clamp(min=0),
         }
 
     def failures(self, world: FlightWorld) -> dict[str, Tensor]:
         return {
-            "tilted": world.up[:, 2] < math.cos(LOST_TILT),
+            "tilted": world.up[:, 2] < math.cos(self.max_tilt),
             "crashed": world.flown & (world.height < CRASH_HEIGHT),
             "strayed": world.distance > world.leash,
         }

@@ -26,23 +26,14 @@ class FlightWorld:
     """Vectors are in the world's frame. Those named in `CARRIED` last from step to step, and change only in place."""
 
     CARRIED = (
-        "age",
-        "clock",
-        "centre",
-        "path",
-        "drift",
-        "drift_rate",
-        "leash",
-        "flown",
-        "action",
-        "hidden",
-        "wind",
-        "strength",
+        *("age", "clock", "centre", "path", "leash", "flown", "action"),
+        *("drift", "drift_rate", "wind", "strength", "hidden"),
     )
     state: State
 
     def __init__(self, robot: Robot, worlds: int, control_hz: float, device: torch.device) -> None:
         self.robot, self.craft, self.control_hz = robot, craft_of(robot), control_hz
+        body, propulsion = self.craft.body, self.craft.propulsion
         self.progress = 1.0  # of the training
         self.age, self.clock = torch.zeros(2, worlds, device=device)  # in steps; and the path's own seconds
         self.leash = torch.zeros(worlds, device=device)  # the distance from the goal at which it has strayed
@@ -50,30 +41,30 @@ class FlightWorld:
         self.centre, self.drift, self.drift_rate, self.wind = (columns(worlds, 3, device=device) for _ in range(4))
         self.path = columns(worlds, 3, paths.WAVES, 3, device=device)
         self.action = columns(worlds, 4, device=device)
-        # The lag, the delay and the rate loop's gain.
-        self.hidden = columns(worlds, 3, device=device)
-        self.goal_vel = self.goal_acc = self.goal_jerk = columns(worlds, 3, device=device)
         self.strength = columns(worlds, self.craft.rotors, device=device)  # of each rotor, for this mass
-        effect = (
-            self.craft.effect
-            * self.craft.propulsion.max_thrust
-            / [[self.craft.body.weight], *[[RATE_UNIT / LOOKAHEAD]] * 3]
-        )
-        lean = TILT_RATE / RATE_UNIT
-        tables = effect, [[0, 0, 1], [0, -lean, 0], [lean, 0, 0], [0, 0, 0]]
-        self._effect, self._wanted = (torch.tensor(table, dtype=torch.float32, device=device) for table in tables)
+        self.hidden = columns(worlds, 3, device=device)  # the lag, the delay and the rate loop's gain
+        self.goal = self.goal_vel = self.goal_acc = self.goal_jerk = columns(worlds, 3, device=device)
+
+        lean, units = TILT_RATE / RATE_UNIT, [[body.weight], *[[RATE_UNIT / LOOKAHEAD]] * 3]
+        self._effect = torch.tensor(self.craft.effect * propulsion.max_thrust / units).float().to(device)
+        self._wanted = torch.tensor([[0, 0, 1], [0, -lean, 0], [lean, 0, 0], [0, 0, 0]], device=device)
+        self._drag = propulsion.drag / body.mass
         self._matrix = Rotations().matrix_table.T.contiguous().to(device)
 
     def move_goal(self, ramp_seconds: float) -> None:
         """The path gathers speed smoothly over `ramp_seconds`."""
-        share = (self.age / max(ramp_seconds * self.control_hz, 1e-6)).clamp(max=1) if ramp_seconds else 1.0
-        rate = share * share * (3 - 2 * share)
-        self.clock += rate / self.control_hz / 2
-        offset, velocity, self.goal_acc, self.goal_jerk = paths.follow(self.path, self.clock[:, None, None])
-        self.clock += rate / self.control_hz / 2
+        rate: Tensor | float = 1.0
+        if ramp_seconds:
+            share = (self.age / (ramp_seconds * self.control_hz)).clamp(max=1)
+            rate = share * share * (3 - 2 * share)
+        # The clock is kept half a step ahead, which sums its rate by the trapezoid rule.
+        now = self.clock + (self.age > 0) * rate / (2 * self.control_hz)
+        self.clock.copy_(now + rate / (2 * self.control_hz))
+        offset, velocity, self.goal_acc, self.goal_jerk = paths.follow(self.path, now[:, None, None])
         self.goal, self.goal_vel = self.centre + offset, (velocity.T * rate).T
 
     def update(self, state: State, action: Tensor, reach: float, approach_rate: float) -> None:
+        assert state.rotor_speed is not None
         self.state, quat = state, state.base_quat.T
         self.action_change = action - self.action
         self.action.copy_(action)
@@ -82,16 +73,18 @@ class FlightWorld:
         self.up = self._turn[2].T  # the world's z, in the body's frame
         self.height = state.base_pos[:, 2] - self.craft.standing_height
         self.flown |= self.height > FLOWN_HEIGHT
-        # From where the estimate has it: no policy could make up for a drift.
-        way = self.goal - state.base_pos - self.drift
+
+        way = self.goal - state.base_pos - self.drift  # as the estimate has it, since no policy can know of a drift
         self.distance = way.square().sum(dim=1).sqrt()
         self.way = way * (reach / self.distance.clamp(min=reach))[:, None]
-        self.miss = torch.add(self.goal_vel - state.base_vel, self.way, alpha=approach_rate)  # of the best velocity
+        # What the velocity lacks of the one that closes on the goal.
+        self.miss = torch.add(self.goal_vel - state.base_vel - self.drift_rate, self.way, alpha=approach_rate)
         self.miss_speed = self.miss.square().sum(dim=1).sqrt()
 
-        assert state.rotor_speed is not None
-        self.effect = (self._effect @ (state.rotor_speed.square() * self.strength).T).T  # in the units of `aim`
-        pull = (torch.add(self.goal_acc, self.miss, alpha=SPEED_RATE) / GRAVITY).clamp_(-LARGEST_PULL, LARGEST_PULL)
+        # What the thrust and the body rates lack of those that would make up the `miss`.
+        self.effect = (self._effect @ (state.rotor_speed.square() * self.strength).T).T
+        pull = torch.add(self.goal_acc, self.miss, alpha=SPEED_RATE).add_(state.base_vel - self.wind, alpha=self._drag)
+        pull.div_(GRAVITY).clamp_(-LARGEST_PULL, LARGEST_PULL)
         pull[:, 2] += 1
         self.aim = (self._wanted @ self.seen(pull).T).T - self.effect
         self.aim[:, 1:].sub_(state.base_gyro, alpha=1 / RATE_UNIT)
