@@ -77,7 +77,7 @@ def score_flights(
     trials: Sequence[str],
 ) -> dict[str, Any]:
     """The episodes are shared evenly among the trials. `simulate` gives an environment with that many worlds."""
-    results, passed = {}, 0
+    results, passed = dict[str, Any](), 0
     for index, name in enumerate(trials[:episodes]):
         trial, count = TRIALS[name], len(range(index, episodes, len(trials)))
         distances, lost = fly(simulate(trial.task(task), trial.randomization(), count), controller)
@@ -94,7 +94,7 @@ def score_flights(
 
 
 def describe_flights(figures: dict[str, Any]) -> list[str]:
-    rows = [HEADER]
+    rows: list[tuple[str, ...]] = [HEADER]
     for name, result in figures["trials"].items():
         metres = (result[key] for key in ("rms", "settled_rms", "worst_settled_rms", "mark"))
         lengths = ("-" if length is None else f"{100 * length:.1f} cm" for length in metres)

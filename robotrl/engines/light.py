@@ -55,8 +55,13 @@ class LightEngine:
         for speed in wanted:
             self._advance(speed)
         return State(
-            *(part.T for part in (self._pos, self._quat, self._vel, self._gyro)),
-            *[self._nothing] * 3,
+            base_pos=self._pos.T,
+            base_quat=self._quat.T,
+            base_vel=self._vel.T,
+            base_gyro=self._gyro.T,
+            joint_pos=self._nothing,
+            joint_vel=self._nothing,
+            joint_torque=self._nothing,
             foot_pos=self._nothing.view(self.worlds, 0, 3),
             diverged=~(self._motion.abs().sum(dim=0) < LARGEST_SANE_VALUE),  # true for NaN too
             rotor_speed=self._speed.T,

@@ -130,7 +130,7 @@ class FlightEnvironment(Episodes):
     def _fly(self, late: Tensor) -> State:
         if self.rate_loop is None:
             return self.engine.step(late)
-        gyro, gain, diverged = self.gyro, self.world.hidden[:, 2:], False
+        gyro, gain, diverged = self.gyro, self.world.hidden[:, 2:], torch.zeros_like(self.ended)
         for command in late.unbind(dim=1):
             thrusts = self.rate_loop(command[:, :3], command[:, 3:], gyro, gain)
             state = self.engine.step(thrusts[:, None].expand(-1, self.engine.substeps // late.shape[1], -1))
