@@ -13,6 +13,7 @@ from robotrl.networks.observe import Gravity
 from robotrl.robots.scene import full_scene, training_scene
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.randomization import NO_RANDOMIZATION
+from tests.support.flight import CHANGES as MULTIROTOR_CHANGES
 from tests.support.training import needs_gpu, needs_warp
 
 WORLDS, CONTROL_HZ, TIMESTEP, GRAVITY = 3, 50, 0.01, 9.81
@@ -28,6 +29,10 @@ CHANGES = {
     "joint_friction_scale": 10.0,
     "armature_scale": 10.0,
 }
+
+
+def present(state):
+    return {name: values for name, values in vars(state).items() if values is not None}
 
 
 class Bench:
@@ -58,7 +63,7 @@ class Bench:
     def run(self, steps, offset=0.0):
         for _ in range(steps):
             state = self.engine.step((self.default + offset)[:, None].expand(-1, self.engine.substeps, -1))
-        return dataclasses.replace(state, **{name: value.cpu().clone() for name, value in vars(state).items()})
+        return dataclasses.replace(state, **{name: value.cpu().clone() for name, value in present(state).items()})
 
     def lunge(self, **changes):
         """Where a shove and a step in every target leave the robot: every parameter has a say in that."""
@@ -135,7 +140,8 @@ def test_sliding_friction(bench):
 
 
 def test_every_parameter_is_listed():
-    assert set(CHANGES) == {field.name for field in dataclasses.fields(Parameters)}
+    of_cubes = {"cube_size", "cube_mass"}
+    assert {*CHANGES, *MULTIROTOR_CHANGES, *of_cubes} == {field.name for field in dataclasses.fields(Parameters)}
 
 
 @pytest.mark.parametrize("name", CHANGES)
@@ -160,7 +166,7 @@ def test_a_partial_reset_is_a_fresh_world_and_leaves_the_others_alone(bench):
     bench.run(7, 0.1)
     bench.start(worlds=[1], payload=3)
     state = bench.run(5, 0.1)
-    for name, values in vars(state).items():
+    for name, values in present(state).items():
         torch.testing.assert_close(values[1], getattr(fresh, name)[1], atol=1e-3, rtol=0)
         torch.testing.assert_close(values[::2], getattr(undisturbed, name)[::2], atol=1e-3, rtol=0)
 

@@ -9,20 +9,11 @@ import torch
 from robotrl.engines import choose, make_engine
 from robotrl.errors import InputError
 from robotrl.robots.scene import full_scene, training_scene
-from tests.support.flight import CRAZYFLIE, Flyer, hexacopter
+from tests.support.flight import CHANGES, CRAZYFLIE, Flyer, hexacopter
 from tests.support.training import needs_gpu, needs_warp
 
 UNEVEN = (1.22, 1.2, 1.18, 1.21)
 TUMBLING = {"vel": (0.5, -0.3, 0.2), "gyro": (0.6, -0.4, 2.0)}
-CHANGES = {
-    "mass_scale": 1.5,
-    "payload": 0.01,
-    "com_offset": (0.0002, -0.0003, 0),
-    "motor_strength": (1.0, 0.97, 1.0, 1.02),
-    "lag_scale": 0.4,
-    "drag_scale": 3.0,
-    "wind": (2.0, -1.0, 0.5),
-}
 
 
 @pytest.fixture(

@@ -11,6 +11,15 @@ from robotrl.robots.description import load_robot
 from robotrl.robots.scene import training_scene
 
 CRAZYFLIE = load_robot("crazyflie")
+CHANGES = {
+    "mass_scale": 1.5,
+    "payload": 0.01,
+    "com_offset": (0.0002, -0.0003, 0),
+    "motor_strength": (1.0, 0.97, 1.0, 1.02),
+    "lag_scale": 0.4,
+    "drag_scale": 3.0,
+    "wind": (2.0, -1.0, 0.5),
+}
 
 
 def edited_crazyflie(tmp_path, *edits):
