@@ -30,7 +30,7 @@ class FinetuneRecipe(Recipe):
     """grpo explores as reinflow does. ppo is for a policy imitated with --network.model gaussian."""
     steps: Count = 2_000_000
     """Control steps over all worlds, rounded up to whole rollouts."""
-    envs: Count = 128
+    envs: Count = 192
     """Worlds simulated at once."""
     noise: Annotated[Range, Bounds(1e-3, 10)] = (0.1, 0.2)
     """The least and most deviation that reinflow may learn for each step. ppo starts between them."""
@@ -44,11 +44,11 @@ class FinetuneRecipe(Recipe):
         rollout_steps=16,
         epochs=3,
         minibatches=4,
-        learning_rate=4e-4,
+        learning_rate=3.5e-4,
         critic_learning_rate=2e-3,
-        critic_warmup=6,
+        critic_warmup=4,
         clip=0.3,
-        final_learning_rate_share=0.1,
+        final_learning_rate_share=0.02,
         discount=0.95,
         trace=0.85,
         entropy_weight=0,

@@ -180,6 +180,7 @@ def _add_cube(robot: Robot, spec: mujoco.MjSpec) -> None:
     x, y, _ = np.mean(robot.workspace, axis=1)
     body = spec.worldbody.add_body(name=CUBE, pos=[x, y, CUBE_SIZE / 2], explicitinertial=True, mass=CUBE_MASS)
     body.ipos, body.inertia = [0, 0, 0], [CUBE_MASS * CUBE_SIZE**2 / 6] * 3
+    body.simple = False  # or MuJoCo keeps the compiled inertia, whatever mass a world is given
     body.add_freejoint(name=CUBE)
     # Compiled at its largest, so that the bounds which rule contacts out hold for any size that it is given later.
     geom = body.add_geom(name=CUBE, type=mujoco.mjtGeom.mjGEOM_BOX, size=[LARGEST_CUBE / 2] * 3, group=0)

@@ -54,7 +54,7 @@ class GymTask(Task):
             },
         },
         "finetune": {
-            "steps": 1_500_000,
+            "steps": 1_000_000,
             "envs": 64,
             "noise": (0.1, 0.24),
             "ppo": {"rollout_steps": 32, "discount": 0.99, "trace": 0.95},

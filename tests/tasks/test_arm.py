@@ -88,7 +88,16 @@ def test_each_cube_rests_at_the_height_of_its_own_size_and_weighs_what_was_drawn
     assert 0.022 <= world.cube_size.min() < 0.023 and 0.029 < world.cube_size.max() <= 0.03
     torch.testing.assert_close(world.state.cube_pos[:, 2], world.cube_size / 2, atol=5e-4, rtol=0)
     torch.testing.assert_close(fields["body_mass"][:, cube.body].float(), world.hidden[:, 1])
-    assert (step.signals["object_pos"] - world.cube_pos).abs().max().item() == pytest.approx(0.0027, abs=0.0004)
+    assert (step.signals["object_pos"] - world.cube_pos).abs().max().item() == pytest.approx(0.0036, abs=0.0005)
+
+
+def test_light_and_heavy_cubes_fall_alike(so101):
+    environment = Pick().simulate(so101, 16, seed=0)
+    step = environment.reset()
+    environment.engine.fields["qpos"][:, environment.engine.scene.cube.qpos + 2] = 5
+    for _ in range(5):
+        environment.step(still(environment)(step))
+    assert (environment.world.cube_vel[:, 2] / (-9.81 * 0.19) - 1).abs().max() < 0.03
 
 
 def pan_after(so101, offsets, **changes):

@@ -40,7 +40,7 @@ class ArmRandomization(Variation):
     joint_pos_noise: NonNegative = 0.0015
     """Radians; noise is drawn at every step."""
     joint_pos_bias: NonNegative = 0.008
-    object_noise: NonNegative = 0.001
+    object_noise: NonNegative = 0.002
     """Metres."""
     object_bias: NonNegative = 0.002
 
