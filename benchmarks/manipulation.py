@@ -27,7 +27,9 @@ HOPPER_TEACHER_STEPS, HOPPER_EPISODES = 300_000, 50
 def robotrl(*words: object) -> dict[str, Any]:
     """A command's own figures, with its wall time, processor time and peak memory."""
     began = time.monotonic()
-    with subprocess.Popen([sys.executable, "-m", "robotrl", *map(str, words), "--json"], stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(
+        [sys.executable, "-m", "robotrl", *map(str, words), "--json"], stdout=subprocess.PIPE
+    ) as child:
         assert child.stdout is not None
         printed, (_, status, used) = child.stdout.read(), os.wait4(child.pid, 0)
     if status:

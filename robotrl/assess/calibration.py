@@ -11,7 +11,7 @@ import numpy as np
 
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
-from robotrl.runtime.driver import Driver
+from robotrl.runtime.driver import Link
 from robotrl.runtime.profile import Joint
 from robotrl.runtime.rotations import quat_from_rpy, rotation_matrix
 from robotrl.runtime.signals import Array, Signals
@@ -42,7 +42,7 @@ class JointFinding:
 
 
 class Calibration:
-    def __init__(self, robot: Robot, driver: Driver, ask: Ask, tell: Callable[[str], None]) -> None:
+    def __init__(self, robot: Robot, driver: Link, ask: Ask, tell: Callable[[str], None]) -> None:
         self._robot, self._driver, self._ask, self._tell = robot, driver, ask, tell
 
     def sample(self) -> Signals:

@@ -20,7 +20,7 @@ from robotrl.settings import from_mapping
 from robotrl.tasks import find_task
 from robotrl.tasks.arm.task import ArmTask
 from robotrl.tasks.arm.unsimulated import Unsimulated
-from robotrl.tasks.task import Task
+from robotrl.tasks.task import Ranges, Task
 
 SPEED_QUANTILE = 0.99  # of each episode's steps; the rest are taken for jerks of the hand
 
@@ -94,5 +94,7 @@ def _fitted(task: ArmTask, robot: Robot, data: Dataset) -> ArmTask:
     if not isinstance(task, Unsimulated):
         return task
     places = {name: data.signals[name] for name in ("object_pos", "goal_pos") if name in data.signals}
-    seen = {name: tuple(zip(x.min(axis=0).tolist(), x.max(axis=0).tolist(), strict=True)) for name, x in places.items()}
+    seen: dict[str, Ranges] = {
+        name: tuple(zip(x.min(axis=0).tolist(), x.max(axis=0).tolist(), strict=True)) for name, x in places.items()
+    }
     return dataclasses.replace(task, seen=seen)

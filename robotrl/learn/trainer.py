@@ -53,7 +53,8 @@ class Recipe(Checked):
     @classmethod
     def of(cls, task: Task, command: str = "train", **values: Any) -> Self:
         """With the defaults that suit `task`, under `values`."""
-        plain = cls(**{"task": task, "randomize": task.randomization} | values)
+        given: dict[str, Any] = {"task": task, "randomize": task.randomization} | values
+        plain = cls(**given)
         suited = {name: value for name, value in task.recipes.get(command, {}).items() if name not in values}
         return from_mapping(cls, suited, f"the defaults of {task.name}", plain)
 

@@ -16,18 +16,21 @@ LARGEST_LEAD = 0.2  # radians by which a step may start ahead of its joint; a bl
 NEAR = 0.02  # metres; gaps are also seen magnified, up to about this size
 
 
-class LastTarget(Term):
-    """The target that the next step starts from, less the default pose. At a fresh start, the measured pose."""
-
-    signals = ("joint_pos",)
-    provides = "joint_offset"
-    memory_size = 1  # 1 once started
+class PerJoint(Term):
     default_pos: Tensor
 
     def __init__(self, robot: Robot) -> None:
         super().__init__()
         self.mirror = SCALAR * len(robot.joints)
         self.constant("default_pos", robot.default_joint_pos)
+
+
+class LastTarget(PerJoint):
+    """The target that the next step starts from, less the default pose. At a fresh start, the measured pose."""
+
+    signals = ("joint_pos",)
+    provides = "joint_offset"
+    memory_size = 1  # 1 once started
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         measured = signals["joint_pos"] - self.default_pos
@@ -37,15 +40,8 @@ class LastTarget(Term):
         return memory * 0 + 1
 
 
-class Lead(Term):
+class Lead(PerJoint):
     """How far each joint is behind its target, which tells of its speed and of what it presses on."""
-
-    default_pos: Tensor
-
-    def __init__(self, robot: Robot) -> None:
-        super().__init__()
-        self.mirror = SCALAR * len(robot.joints)
-        self.constant("default_pos", robot.default_joint_pos)
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         return signals["joint_offset"] + self.default_pos - signals["joint_pos"]

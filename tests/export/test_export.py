@@ -10,9 +10,11 @@ import torch
 
 import robotrl
 from robotrl.errors import InputError
-from robotrl.export import proof
+from robotrl.export import onnx_file, proof
 from robotrl.export.proof import TOLERANCE, ExportError, describe_policy, export_policy, replay
+from robotrl.networks.planner import Planner, PlannerSettings
 from robotrl.runtime.policy import Policy
+from robotrl.tasks.arm.reach import Reach
 from robotrl.tasks.randomization import Randomization
 from robotrl.tasks.walk import Walk
 from tests.support.training import environment_of, scramble, tiny_trainer
@@ -40,6 +42,16 @@ def exported(trained, odd_robot, tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "policy.onnx"
     export_policy(trained, odd_robot, Walk(), describe_policy(odd_robot, Walk(), {"robotrl": "0"}, 7), path)
     return path
+
+
+@pytest.mark.slow
+def test_without_torchs_tracer_the_graph_is_captured_and_still_branches(so101, tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx_file, "_traced", lambda *_: None)
+    task = Reach()
+    planner = Planner(task.observe(so101), task.act(so101), PlannerSettings(denoise_steps=1, hidden=(8,)))
+    export_policy(planner, so101, task, describe_policy(so101, task, {}, 0), tmp_path / "policy.onnx")
+    assert "If" in [node.op_type for node in onnx.load(tmp_path / "policy.onnx").graph.node]
+    assert b".py" not in (tmp_path / "policy.onnx").read_bytes()
 
 
 def test_the_file_is_format_1(exported):
