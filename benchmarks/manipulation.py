@@ -65,8 +65,9 @@ def hopper(out: Path) -> None:
     teacher = make("hopper-teacher", *train, "--steps", steps)
     while json.loads((out / "hopper-teacher.json").read_text())["evaluation"]["mean_return"] < 1200:
         (out / "hopper-teacher.json").unlink()
-        make("hopper-teacher", *train, "--resume", "--steps", steps := steps + 25_000)
-    data = make("hopper-data", "record", "gym", HOPPER, "--policy", teacher, "--episodes", HOPPER_EPISODES)
+        make("hopper-teacher", *train, "--resume", "--steps", steps := steps + 50_000)
+    source = "--policy", teacher, "--episodes", HOPPER_EPISODES, "--noise", 0.06
+    data = make("hopper-data", "record", "gym", HOPPER, *source)
     make("hopper-tuned", "finetune", make("hopper-imitated", "imitate", data))
 
 

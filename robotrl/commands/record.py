@@ -19,7 +19,7 @@ from robotrl.errors import InputError
 from robotrl.learn.datasets.writer import DatasetWriter
 from robotrl.robots.description import load_robot
 from robotrl.runtime.policy import Policy
-from robotrl.settings import Bounds, Checked, Seed, to_mapping
+from robotrl.settings import Bounds, Checked, NonNegative, Seed, to_mapping
 from robotrl.tasks import find_task
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.task import Task
@@ -40,6 +40,8 @@ class RecordSettings(Checked):
     """A policy file, a run folder or a shipped name, in place of the task's scripted controller."""
     keep_failures: FlagCreatePairsOff[bool] = False
     """Also keep episodes that fail the task's success test."""
+    noise: NonNegative = 0.0
+    """The deviation of noise added to every command, in the command's own units. The noisy commands are recorded."""
     seed: Seed = 0
     sim: str | None = None
     """By default the fastest that is usable here."""
@@ -59,6 +61,8 @@ def record(settings: RecordSettings) -> Outcome:
     worlds, seed = min(settings.episodes, MOST_WORLDS), settings.seed + RECORDING_SEED_OFFSET
     environment = task.simulate(robot, worlds, seed, None, *choose(settings.sim, settings.device, robot.kind))
     controller: Controller = Player(policy, robot, task) if policy else lambda _: task.demonstrate(environment.world)
+    if settings.noise:
+        controller = _noisy(controller, settings.noise, environment.dice.generator)
     details = {"task_settings": to_mapping(task), "controller": policy.path.name if policy else "script"}
 
     tried, returns, frames = 0, list[float](), 0
@@ -86,6 +90,10 @@ def record(settings: RecordSettings) -> Outcome:
         f"Recorded {len(returns)} episodes in {out}{left_out}: {frames:,} frames, mean return {np.mean(returns):.1f}."
     )
     return Outcome(figures | {"mean_return": float(np.mean(returns))}, text)
+
+
+def _noisy(controller: Controller, deviation: float, generator: torch.Generator) -> Controller:
+    return lambda step: {name: torch.normal(x, deviation, generator=generator) for name, x in controller(step).items()}
 
 
 def _episodes(environment: Episodes, controller: Controller) -> Iterator[tuple[dict[str, np.ndarray], bool | None]]:

@@ -74,6 +74,12 @@ def test_recorded_frames_pair_what_was_sensed_with_the_command_that_followed(dat
         assert np.abs(lead).max() == pytest.approx(1.5 / 25, abs=0.012)
 
 
+def test_noise_is_added_to_the_recorded_commands(so101, tmp_path):
+    assert run("record", "so101", "reach", "--episodes", 2, "--noise", 0.01, "--keep-failures", "--out", tmp_path) == 0
+    with open_dataset(tmp_path, so101) as opened:  # the script leaves the gripper alone
+        assert np.diff(opened.signals["joint_pos_target"][:75, 5]).std() == pytest.approx(0.01, rel=0.3)
+
+
 def test_the_imitated_file_reaches_new_goals(imitated):
     assert evaluate(EvalSettings(str(imitated), episodes=40)).figures["success_rate"] > 0.6
     rows = read_metrics(imitated)
