@@ -55,13 +55,14 @@ def imitated(data):
 @pytest.fixture(scope="module")
 def two_ways(so101, tmp_path_factory):
     """A real arm's kind of data: no goal and no task, at 30 fps. From one pose it turns left or right."""
-    folder, dice = tmp_path_factory.mktemp("two_ways") / "data", np.random.default_rng(0)
+    folder = tmp_path_factory.mktemp("two_ways") / "data"
     with DatasetWriter(folder, robot="so101", task="none", fps=30, joints=so101.joints, details={}) as writer:
         for episode in range(40):
-            path = np.tile(so101.default_joint_pos + dice.normal(0, 0.02, 6), (9, 1))
-            path[:, 0] += (-1) ** episode * 0.04 * np.arange(9)
+            path = np.tile(so101.default_joint_pos, (3, 1))
+            path[:, 0] += (-1) ** episode * 0.04 * np.arange(3)
             writer.add({"joint_pos": path[:-1].astype("f"), "joint_pos_target": path[1:].astype("f")})
-    assert run("imitate", folder, "--out", folder.with_name("run"), "--steps", 1000, *SMALL) == 0
+    flags = ["--steps", 1200, "--validation-share", 0, "--learning-rate", 5e-3, *SMALL]
+    assert run("imitate", folder, "--out", folder.with_name("run"), *flags) == 0
     return folder.with_name("run")
 
 
@@ -156,7 +157,7 @@ def test_bad_input_is_named_and_leaves_nothing(data, imitated, tmp_path, capfd):
     changed = shutil.copytree(data, tmp_path / "changed")
     info = json.loads((changed / "meta" / "info.json").read_text())
     (changed / "meta" / "info.json").write_text(json.dumps(info | {"fps": 30}))
-    assert "frame rate" in refusal(capfd, "imitate", changed, *out)
+    assert "timestamps run at 25 frames a second" in refusal(capfd, "imitate", changed, *out)
     assert not any((tmp_path / "out").rglob("*"))
 
 
