@@ -32,6 +32,7 @@ class WarpEngine(FieldEngine):
         warp.init()
         self._warp_device = warp.device_from_torch(device)
         model = copy.copy(scene.model)
+        model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a matter of speed on the CPU only
         if scene.lean:
             model.opt.solver, model.opt.iterations, model.opt.ls_iterations = mujoco.mjtSolver.mjSOL_NEWTON, 6, 10
         self._max_contacts = max_contacts or (len(scene.foot_geoms) if scene.lean else 32)

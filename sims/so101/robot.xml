@@ -1,5 +1,6 @@
 <!-- The SO-101 follower arm. Frames, masses, ranges and the servos' friction and inertia are TheRobotStudio's figures,
-     for the calibration in which each joint's zero is the middle of its range. The shapes are boxes round the parts. -->
+     for the calibration in which each joint's zero is the middle of its range. The shapes are boxes round the parts.
+     Each pad is flat where the real finger steps back by 2 mm, about 1 cm from its tip. -->
 <mujoco model="so101">
   <compiler angle="radian"/>
   <!-- 1/300 s divides a control step at 25, 30 and 50 Hz. -->

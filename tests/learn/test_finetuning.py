@@ -113,7 +113,8 @@ def test_two_and_two_iterations_equal_four(so101, method):
 @pytest.mark.parametrize("method", METHODS[:3])
 def test_each_method_raises_the_reward(so101, method):
     task = Reach(episode_seconds=1, start_spread=0.1)
-    trainer = tuner(so101, method, task, {"learning_rate": 2e-3, "discount": 0.8}, envs=64, noise=(0.3, 0.5))
+    update = {"learning_rate": 2e-3, "discount": 0.8}
+    trainer = tuner(so101, method, task, update, envs=64, noise=(0.3, 0.5), sde_level=1.2)
     rewards = [trainer.iterate()["reward"] for _ in range(25)]
     assert sum(rewards[-3:]) > 1.15 * sum(rewards[:3])
 

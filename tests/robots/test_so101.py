@@ -40,7 +40,8 @@ def test_its_pads_are_where_the_makers_fingertips_are(so101, makers, opening):
     mujoco.mj_forward(makers, theirs)
     across = ours.site("tool").xmat.reshape(3, 3)[:, 2]
     middle, visible = ours.site("tool").xpos + 0.01 * across, np.array([0, 0, 1, 0, 0, 0], np.uint8)
-    towards_jaw = ours.geom("moving_pad").xpos - middle
+    pad = ours.geom("moving_pad")
+    towards_jaw = pad.xpos + pad.xmat.reshape(3, 3) @ (-0.0045, -0.006, 0) - middle  # its face, 4 mm from the tip
     for direction in (-across, towards_jaw / np.linalg.norm(towards_jaw)):
         found = mujoco.mj_ray(so101.model, ours, middle, direction, None, 1, -1, None)
         assert (
