@@ -27,7 +27,7 @@ class Push(ArmTask):
     has_cube: ClassVar[bool] = True
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "train": {
-            "steps": 3_000_000,
+            "steps": 2_000_000,
             "envs": 512,
             "ppo": {
                 "hidden": (128, 128),
