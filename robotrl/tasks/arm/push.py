@@ -29,14 +29,13 @@ class Push(ArmTask):
         "train": {
             "steps": 2_000_000,
             "envs": 512,
-            "task": {"substeps": 3},  # how a cube slides depends on the time step more than how it is held
             "ppo": {
                 "hidden": (128, 128),
                 "critic_hidden": (128, 128),
                 "rollout_steps": 24,
                 "epochs": 4,
                 "deviation": 0.6,
-                "entropy_weight": 0,
+                "entropy_weight": 0.003,
                 "learning_rate": 2e-3,
                 "discount": 0.97,
                 "trace": 0.85,
