@@ -24,6 +24,11 @@ def missing(engine: str) -> str | None:
     return None
 
 
+def installed(kind: str) -> tuple[str, ...]:
+    """The engines here that can simulate that `kind` of robot, with `mujoco` first."""
+    return tuple(name for name in ENGINES if not missing(name) and (name != "light" or kind == "multirotor"))
+
+
 def choose(engine: str | None, device: str | None, kind: str = "") -> tuple[str, torch.device]:
     """The engine and the device, each the fastest usable one for that `kind` of robot where it is not named."""
     if engine is None and kind == "multirotor":
