@@ -16,9 +16,15 @@ class Adam:
             {"step": vector.new_zeros(()), "exp_avg": torch.zeros_like(vector), "exp_avg_sq": torch.zeros_like(vector)}
             for vector in vectors
         ]
+        # Tensors, so that a captured step follows the schedule. CUDA's kernel takes float32, and the CPU's doubles.
+        self.rates = [vector.new_zeros((), dtype=torch.float64 if vector.is_cpu else None) for vector in vectors]
 
-    def step(self, rates: list[float]) -> None:
-        for vector, state, rate in zip(self.vectors, self.state, rates, strict=True):
+    def set_rates(self, rates: list[float]) -> None:
+        for held, rate in zip(self.rates, rates, strict=True):
+            held.fill_(rate)
+
+    def step(self) -> None:
+        for vector, state, rate in zip(self.vectors, self.state, self.rates, strict=True):
             assert vector.grad is not None
             moments = [state["exp_avg"]], [state["exp_avg_sq"]], list[Tensor](), [state["step"]]
             usual: dict[str, Any] = {"amsgrad": False, "weight_decay": 0, "eps": 1e-8, "maximize": False}

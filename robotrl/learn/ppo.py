@@ -85,25 +85,33 @@ class Ppo:
         """`progress` runs from 0 to 1 over the training. Returns the last minibatch's figures."""
         agent, settings = self.agent, self.settings
         share = 1 - (1 - settings.final_learning_rate_share) * progress
+        self.optimizer.set_rates([rate * share for rate in self._rates])
         batch = self.prepare(rollout)
         for _ in range(settings.epochs):
             order = torch.randperm(len(batch.valid), generator=self.generator, device=batch.valid.device)
             for rows in order.chunk(settings.minibatches):
                 minibatch = Batch(*(column.index_select(0, rows) for column in batch))
-                loss, figures = self.critic_loss(minibatch) if critic_only else self.loss(minibatch)
-                agent.gradient.zero_()
-                loss.backward()
-                agent.symmetrize(agent.gradient)
-                for gradient in (part.grad for part in self.optimizer.vectors if part.grad is not None):
-                    gradient *= (settings.max_gradient_norm / (gradient.norm() + 1e-6)).clamp(max=1)
-                agent.gradient.nan_to_num_(0, 0, 0)
-                self.optimizer.step([rate * share for rate in self._rates])
+                figures = self._find_gradient(minibatch, critic_only)
+                self._apply_gradient()
         agent.symmetrize(agent.weights)  # only rounding has broken it
         # Only now, so that each sample was scored with the statistics that it was drawn with.
         self.update_normalizers(rollout)
         with torch.no_grad():
             deviation = agent.actor.deviation(minibatch.features)
         return {"ppo/kl": torch.zeros_like(deviation)} | figures | {"ppo/deviation": deviation}
+
+    def _find_gradient(self, minibatch: Batch, critic_only: bool) -> dict[str, Tensor]:
+        loss, figures = self.critic_loss(minibatch) if critic_only else self.loss(minibatch)
+        self.agent.gradient.zero_()
+        loss.backward()
+        return figures
+
+    def _apply_gradient(self) -> None:
+        self.agent.symmetrize(self.agent.gradient)
+        for gradient in (part.grad for part in self.optimizer.vectors if part.grad is not None):
+            gradient *= (self.settings.max_gradient_norm / (gradient.norm() + 1e-6)).clamp(max=1)
+        self.agent.gradient.nan_to_num_(0, 0, 0)
+        self.optimizer.step()
 
     def update_normalizers(self, rollout: Rollout) -> None:
         if not self.keeps_actor_statistics:
