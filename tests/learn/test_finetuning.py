@@ -94,7 +94,7 @@ def test_grpos_advantages_are_those_worked_out_by_hand():
 def test_grpos_groups_share_their_start_and_hold_one_episode(so101):
     rollout, figures = tuner(so101, "grpo")._collect()
     first = rollout.privileged[0]
-    assert torch.equal(first[0], first[3]) and not torch.equal(first[3], first[4])
+    assert torch.allclose(first[0], first[3], atol=1e-5) and not torch.allclose(first[3], first[4], atol=1e-3)
     assert not torch.equal(rollout.action[0, 0], rollout.action[0, 3])
     assert figures["ended/timed_out"] == 8 and rollout.valid.all()
 

@@ -47,6 +47,7 @@ class Table:
         graph, (cube, goal) = self.graph, cube_and_goal(Policy(POLICY), seed)
         self.ask(cube=cube, heading=seed)
         self._goal = goal
+        graph.wait_for_status(state="idle")
         graph.wait(lambda: graph.call("/policy/start").success, "a start")
         ends = self.ask()["time"] + RISE_S + EPISODE_S
         graph.wait(lambda: self.seen[-1]["time"] > ends or graph.status()["state"] == "fault", "the episode's end")

@@ -138,8 +138,9 @@ def test_worlds_can_share_a_start_and_wait_once_ended(so101):
     with environment.dice.shared(3):
         step = environment.reset()
     for values in (step.signals["object_pos"], environment.privileged(), environment.engine.fields["body_mass"]):
-        assert torch.equal(values[0], values[2]) and torch.equal(values[3], values[4])
-        assert not torch.equal(values[2], values[3])
+        # Not to the bit: a batch's last rows miss the vector instructions, whose sines round otherwise.
+        torch.testing.assert_close(values[[0, 3]], values[[2, 4]], atol=1e-5, rtol=0)
+        assert (values[2] - values[3]).abs().max() > 1e-4
     steps = [environment.step(still(environment)(step), torch.arange(6) == 0) for _ in range(5)]
     assert [int(step.succeeded.sum()) for step in steps] == [0, 0, 6, 0, 0]
     assert [int((step.reward > 0).sum()) for step in steps] == [6, 6, 6, 0, 1]
