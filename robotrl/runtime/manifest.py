@@ -70,6 +70,7 @@ class Manifest(Checked):
     kind: str = ""  # the robot's: legged, arm, multirotor
     grippers: tuple[str, ...] = ()  # the joints that squeeze, and go on doing so in a stop
     multirotor: Multirotor | None = None
+    task_origin: dict[str, str] = field(default_factory=dict)  # of a task that is not built in: its file or package
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -29,6 +29,7 @@ class Task(Checked):
     kind: ClassVar[str]  # of robot
     simulated: ClassVar[bool] = True
     has_cube: ClassVar[bool] = False
+    symmetric: ClassVar[bool] = True  # it treats left and right alike, so the networks may too
     randomization: ClassVar[Variation] = Variation()
     # For each command that learns, the settings in which this task departs from that command's defaults.
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
