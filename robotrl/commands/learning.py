@@ -29,7 +29,7 @@ from robotrl.robots.description import GYM, Robot
 from robotrl.settings import Checked, NonNegative, flattened, from_mapping, to_mapping
 from robotrl.tasks.task import Task
 
-CHANGEABLE_ON_RESUME = ("steps", "max_contacts")
+CHANGEABLE_ON_RESUME = ("steps", "max_contacts", "cuda_graphs")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,14 @@
 """Proximal policy optimisation."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
+from robotrl.engines.graphs import Graphs
 from robotrl.learn.adam import Adam
 from robotrl.learn.agent import Agent
 from robotrl.learn.rollout import Rollout, advantages
@@ -80,6 +83,7 @@ class Ppo:
         self.optimizer = Adam(agent.halves() if apart else [agent.weights])
         self._rates = [rate for rate in (settings.learning_rate, settings.critic_learning_rate) if rate is not None]
         self.keeps_actor_statistics = False  # as an actor that has already learned needs
+        self.graphs = Graphs()
 
     def update(self, rollout: Rollout, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
         """`progress` runs from 0 to 1 over the training. Returns the last minibatch's figures."""
@@ -87,18 +91,33 @@ class Ppo:
         share = 1 - (1 - settings.final_learning_rate_share) * progress
         self.optimizer.set_rates([rate * share for rate in self._rates])
         batch = self.prepare(rollout)
+        learner_of = functools.cache(functools.partial(self._learner, batch, critic_only))
         for _ in range(settings.epochs):
             order = torch.randperm(len(batch.valid), generator=self.generator, device=batch.valid.device)
             for rows in order.chunk(settings.minibatches):
-                minibatch = Batch(*(column.index_select(0, rows) for column in batch))
-                figures = self._find_gradient(minibatch, critic_only)
-                self._apply_gradient()
+                chosen, learn = learner_of(len(rows))
+                chosen.copy_(rows)
+                minibatch, figures = learn()
         agent.symmetrize(agent.weights)  # only rounding has broken it
         # Only now, so that each sample was scored with the statistics that it was drawn with.
         self.update_normalizers(rollout)
         with torch.no_grad():
             deviation = agent.actor.deviation(minibatch.features)
         return {"ppo/kl": torch.zeros_like(deviation)} | figures | {"ppo/deviation": deviation}
+
+    def _learner(
+        self, batch: Batch, critic_only: bool, size: int
+    ) -> tuple[Tensor, Callable[[], tuple[Batch, dict[str, Tensor]]]]:
+        """Room for the numbers of `size` rows, and one step of learning from them."""
+        chosen = torch.zeros(size, dtype=torch.int64, device=batch.valid.device)
+
+        def learn() -> tuple[Batch, dict[str, Tensor]]:
+            minibatch = Batch(*(column.index_select(0, chosen) for column in batch))
+            figures = self._find_gradient(minibatch, critic_only)
+            self._apply_gradient()
+            return minibatch, figures
+
+        return chosen, self.graphs.repeated(learn, kind=critic_only)
 
     def _find_gradient(self, minibatch: Batch, critic_only: bool) -> dict[str, Tensor]:
         loss, figures = self.critic_loss(minibatch) if critic_only else self.loss(minibatch)

@@ -1,13 +1,13 @@
 """Collecting experience, and turning its rewards into advantages."""
 
 import functools
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from robotrl.engines.graphs import Graphs
 from robotrl.learn.agent import Agent
 from robotrl.networks.actor import Draw
 from robotrl.networks.observe import Observation
@@ -56,11 +56,17 @@ class Collector:
         steps: int,
         number_type: torch.dtype,
         generator: torch.Generator,
+        graphs: Graphs | None = None,
     ) -> None:
         self.environment, self.agent, self.number_type, self.generator = environment, agent, number_type, generator
         worlds, self.device = environment.worlds, agent.weights.device
         self.state = torch.zeros(worlds, agent.policy.state_size, device=self.device)
-        self._take(first)
+        self.graphs = graphs or Graphs()
+        # These change only in place, as a replayed step needs.
+        self.signals = {name: values.clone() for name, values in self._signals(first).items()}
+        self.privileged = environment.privileged().to(self.device, copy=True)
+        self.estimated = environment.estimated().to(self.device, copy=True)
+        self._row = torch.zeros(1, dtype=torch.int64, device=self.device)
         self._never = torch.zeros_like(environment.ended)
         self.restarts = True  # otherwise a world that ends waits for `restart_all`
 
@@ -82,35 +88,18 @@ class Collector:
     @torch.inference_mode()
     def collect(self) -> tuple[Rollout, dict[str, Tensor]]:
         """The rollout, with each reward term's mean and the count of each way that episodes ended."""
-        agent, rollout, environment = self.agent, self.rollout, self.environment
-        history: dict[str, list[Tensor]] = defaultdict(list)
-        for t in range(len(rollout.reward)):
-            seen = agent.policy.observe(self.signals, self.state)
-            draw = agent.actor.sample(agent.actor_normalizer(seen.features).to(self.number_type), self.generator)
-            rollout.features[t], rollout.privileged[t], rollout.estimated[t] = (
-                seen.features,
-                self.privileged,
-                self.estimated,
-            )
-            rollout.action[t], rollout.log_likelihood[t] = draw.action, draw.log_likelihood
-            waiting = environment.ended.clone()
-            chunk = self._carry_out(seen, draw, waiting)
-            rollout.reward[t] = functools.reduce(torch.add, (step.reward for step in chunk)) / len(chunk)
-            rollout.failed[t] = _any(step.failed for step in chunk)
-            rollout.valid[t] = ~_any([waiting, *(step.disturbed for step in chunk)])
-            rollout.succeeded[t] = _any([self._never, *(s.succeeded for s in chunk if s.succeeded is not None)])
-            self._take(chunk[-1])
-            for step in chunk:
-                for name, values in step.rewards.items():
-                    history[f"reward/{name}"].append(values)
-                for name, values in (step.failures | {"timed_out": step.timed_out}).items():
-                    history[f"ended/{name}"].append(values)
+        rollout, step = self.rollout, self.graphs.repeated(self._step)
+        self._row.zero_()
+        names, totals = step()
+        totals = totals.clone()
+        for _ in range(1, len(rollout.reward)):
+            totals += step()[1]
         rollout.privileged[-1] = self.privileged
         figures = {"reward": rollout.reward.mean()}
-        figures |= {name: score.to(self.device) for name, score in environment.scores().items()}
-        for name, steps in history.items():
-            values = torch.stack(steps)
-            figures[name] = (values.mean() if values.is_floating_point() else values.sum().float()).to(self.device)
+        figures |= {name: score.to(self.device) for name, score in self.environment.scores().items()}
+        samples = rollout.reward.numel() * self.agent.actor.chunk
+        for name, total in zip(names, totals.to(self.device), strict=True):
+            figures[name] = total / samples if name.startswith("reward/") else total
         return rollout, figures
 
     @torch.inference_mode()
@@ -118,11 +107,38 @@ class Collector:
         """Every `group` worlds in turn get one and the same start."""
         with self.environment.dice.shared(group):
             self._take(self.environment.reset())
-        self.state = torch.zeros_like(self.state)
+        self.state.zero_()
 
     def tensors(self) -> dict[str, Tensor]:
         """The live tensors that the next rollout starts from."""
         return self.signals | {"state": self.state, "privileged": self.privileged, "estimated": self.estimated}
+
+    def _step(self) -> tuple[list[str], Tensor]:
+        """Fill the rollout's next row. Returns the names and sums of the reward terms and of the ways to end."""
+        agent = self.agent
+        seen = agent.policy.observe(self.signals, self.state)
+        draw = agent.actor.sample(agent.actor_normalizer(seen.features).to(self.number_type), self.generator)
+        self._store(features=seen.features, privileged=self.privileged, estimated=self.estimated)
+        waiting = self.environment.ended.clone()
+        chunk = self._carry_out(seen, draw, waiting)
+        self._store(
+            action=draw.action,
+            log_likelihood=draw.log_likelihood,
+            reward=functools.reduce(torch.add, (step.reward for step in chunk)) / len(chunk),
+            failed=_any(step.failed for step in chunk),
+            valid=~_any([waiting, *(step.disturbed for step in chunk)]),
+            succeeded=_any([self._never, *(step.succeeded for step in chunk if step.succeeded is not None)]),
+        )
+        self._row += 1
+        self._take(chunk[-1])
+        terms = [_terms(step) for step in chunk]
+        sums = torch.stack([values for each in terms for values in each.values()]).sum(dim=1)
+        return list(terms[0]), sums.view(len(chunk), -1).sum(dim=0).float()
+
+    def _store(self, **columns: Tensor) -> None:
+        for name, values in columns.items():
+            column = getattr(self.rollout, name)
+            column.index_copy_(0, self._row, values.to(column)[None])
 
     def _carry_out(self, seen: Observation, draw: Draw, waiting: Tensor) -> list[Step]:
         """Worlds that had ended restart only on the chunk's last step, so that an episode begins with a plan."""
@@ -138,16 +154,22 @@ class Collector:
             else:
                 last = self.restarts and len(steps) == len(actions) - 1
                 steps.append(environment.step(commands, waiting if last else self._never))
-            self.state = state * ~steps[-1].fresh[:, None].to(self.device)
+            torch.mul(state, ~steps[-1].fresh[:, None].to(self.device), out=self.state)
         return steps
 
     def _signals(self, step: Step) -> dict[str, Tensor]:
         return {name: step.signals[name].to(self.device) for name in self.agent.policy.inputs}
 
     def _take(self, step: Step) -> None:
-        self.signals = self._signals(step)
-        self.privileged = self.environment.privileged().to(self.device)
-        self.estimated = self.environment.estimated().to(self.device)
+        for name, values in self.signals.items():
+            values.copy_(step.signals[name])
+        self.privileged.copy_(self.environment.privileged())
+        self.estimated.copy_(self.environment.estimated())
+
+
+def _terms(step: Step) -> dict[str, Tensor]:
+    ends = step.failures | {"timed_out": step.timed_out}
+    return {f"reward/{name}": x for name, x in step.rewards.items()} | {f"ended/{name}": x for name, x in ends.items()}
 
 
 def _any(flags: Iterable[Tensor]) -> Tensor:

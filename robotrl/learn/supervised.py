@@ -72,10 +72,11 @@ class Fitter:
             losses.append(loss.detach())
             with torch.no_grad():  # a plain mean at first, or the random start would linger
                 torch._foreach_lerp_(averages, weights, max(1 - recipe.ema, 1 / self.steps))
-        row = {"loss/training": torch.stack(losses).mean().item()}
+        figures = {"loss/training": torch.stack(losses).mean()}
         with torch.no_grad():
             if (validation := self.validation_loss(self.planner.network)) is not None:
-                row["loss/validation"] = validation.item()
+                figures["loss/validation"] = validation
+        row = dict(zip(figures, torch.stack(list(figures.values())).tolist(), strict=True))
         self.seconds += time.perf_counter() - began
         return {"steps": self.steps, "seconds": self.seconds, "steps_per_second": self.steps / self.seconds} | row
 

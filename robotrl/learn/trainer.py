@@ -14,6 +14,7 @@ from torch import Tensor
 from typing_extensions import Self
 
 from robotrl.engines import choose
+from robotrl.engines.graphs import Graphs
 from robotrl.errors import InputError
 from robotrl.learn.agent import Agent
 from robotrl.learn.metrics import Row
@@ -47,6 +48,8 @@ class Recipe(Checked):
     """cpu, cuda or cuda:N; by default a GPU if the engine can use one."""
     max_contacts: Count | None = None
     """Room for contacts in each world, on MuJoCo Warp."""
+    cuda_graphs: bool = True
+    """On a GPU, replay each step of the rollout and of the update as CUDA graphs."""
     ppo: UpdateSettings = PpoSettings()
     randomize: Variation = Randomization()
 
@@ -86,6 +89,10 @@ class Trainer:
             self.environment, first, self.agent, self._rollout_steps(), self.number_type, self.generator
         )
         self.ppo = self._make_update()
+        if recipe.cuda_graphs:
+            self.ppo.graphs = Graphs.on(self.device)
+            if self.environment.device == self.device:
+                self.collector.graphs = Graphs.on(self.device, [self.generator, self.environment.dice.generator])
         self.steps, self.seconds = 0, 0.0
 
     @property

@@ -17,7 +17,7 @@ from robotrl.tasks.world import World
 if TYPE_CHECKING:
     from robotrl.tasks.legged import LeggedTask
 
-# Random events fall only on every so many steps, since a few cost as much to handle as many.
+# With sparse rows, random events fall only on every so many steps, since a few cost as much to handle as many.
 EVENT_STEPS = 7
 
 
@@ -106,9 +106,10 @@ class Environment(Episodes):
 
     def _due(self, mean_seconds: float) -> Tensor:
         """The worlds in which a random event falls now."""
-        if self.clock % EVENT_STEPS:
+        steps = EVENT_STEPS if self.engine.sparse_rows else 1
+        if steps > 1 and self.clock % steps:
             return self._never
-        return self.dice.chance(EVENT_STEPS / (mean_seconds * self.task.control_hz), self.engine.worlds)
+        return self.dice.chance(steps / (mean_seconds * self.task.control_hz), self.engine.worlds)
 
     def shove(self, speed: Tensor) -> None:
         """Add `speed` to each base, in a random horizontal direction."""

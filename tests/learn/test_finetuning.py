@@ -60,7 +60,8 @@ def test_rollouts_command_what_the_deployed_planner_would_and_episodes_begin_wit
     trainer.agent.actor.log_deviation.data.fill_(-30)
     trainer.planner.network.mlp.layers[-1].weight.data *= 100
     environment, planner, lived = trainer.environment, trainer.planner, []
-    signals, state = trainer.collector.signals, torch.zeros(8, planner.state_size)
+    signals = {name: values.clone() for name, values in trainer.collector.signals.items()}
+    state = torch.zeros(8, planner.state_size)
 
     def spy(commands, restart, step=environment.step):
         lived.append((commands, environment.ended.clone(), result := step(commands, restart)))
