@@ -49,9 +49,9 @@ class Agent(nn.Module):
         self.critic = Mlp(privileged, critic_hidden, SCALAR, output_gain=0.1)
         self.critic_normalizer = Normalizer(len(privileged), privileged if symmetric else None)
         self.policy = PolicyModule(observer, self.actor_normalizer, self.actor, actuator)
-        parameters, mirrors = zip(*self.actor.mirrored_parameters(), *self.critic.mirrored_parameters(), strict=True)
-        self._reflect = Reflection(sum(mirrors, Mirror())) if symmetric else None
         self.to(device)
+        parameters, mirrors = zip(*self.actor.mirrored_parameters(), *self.critic.mirrored_parameters(), strict=True)
+        self._reflect = Reflection(sum(mirrors, Mirror())).to(device) if symmetric else None
 
         self.weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
         self.gradient = self.weights.grad = torch.zeros_like(self.weights)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -36,11 +37,11 @@ class Imitator(Fitter):
             planner = Planner(task.observe(robot), task.act(robot), recipe.network)
         self.demonstrations = shown = Demonstrations(data, planner, recipe.validation_share, recipe.seed)
         super().__init__(robot, task, planner, recipe)
-        features, _ = shown.batch(shown.training, STATISTICS_ROWS, self.generator)
+        features, _ = self._batch(shown.training, STATISTICS_ROWS, self.generator, 0)
         planner.normalizer.update(features, torch.ones_like(features[:, 0]))
 
     def training_loss(self, network: Any) -> Tensor:
-        features, actions = self.demonstrations.batch(self.demonstrations.training, self.recipe.batch, self.generator)
+        features, actions = self._batch(self.demonstrations.training, self.recipe.batch, self.generator, self.steps)
         noise = torch.randn(features.shape, generator=self.generator, device=self.device)
         return network.loss(
             self.planner.normalizer(features) + self.recipe.input_noise * noise, actions, self.generator
@@ -50,5 +51,12 @@ class Imitator(Fitter):
         if not len(self.demonstrations.validation):
             return None
         same_draws = torch.Generator(self.device).manual_seed(0)
-        features, actions = self.demonstrations.batch(self.demonstrations.validation, VALIDATION_ROWS, same_draws)
+        features, actions = self._batch(self.demonstrations.validation, VALIDATION_ROWS, same_draws, 0)
         return network.loss(self.planner.normalizer(features), actions, same_draws)
+
+    def _batch(self, episodes: np.ndarray, size: int, generator: torch.Generator, draw: int) -> tuple[Tensor, Tensor]:
+        """The data is on the host, so beside a GPU the host chooses the rows too, and does not wait to send them."""
+        if self.device.type != "cpu":
+            generator = torch.Generator().manual_seed((self.recipe.seed << 20) + draw)
+        features, actions = self.demonstrations.batch(episodes, size, generator)
+        return features.to(self.device, non_blocking=True), actions.to(self.device, non_blocking=True)
