@@ -99,7 +99,8 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
 
     def place_joints(self, joint_pos: Array) -> None:
         """At rest in this pose, and holding it."""
-        self.data.qpos[self.scene.joint_qpos], self.data.qvel[self.scene.joint_dofs] = joint_pos, 0
+        self.scene.place(self.data.qpos, joint_pos)
+        self.data.qvel[self.scene.joint_dofs] = self.data.qvel[self.scene.linkage.dofs] = 0
         self._setpoint = self._shaft = joint_pos
         self._apply((JointCommand(joint_pos, 0 * joint_pos, self.robot.kp, self.robot.kd), 0.0))
 
@@ -128,7 +129,7 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
 
     def _apply(self, command: tuple[JointCommand, Array | float]) -> None:
         (position, velocity, kp, kd), torque = command
-        strength, bias = self.conditions.motor_strength, self.model.actuator_biasprm
+        strength, bias = self.conditions.motor_strength * self.robot.strength, self.model.actuator_biasprm
         self.data.ctrl[:] = self._target = position
         self._limp = kp == 0
         self.model.actuator_gainprm[:, 0] = stiffness = strength * self.conditions.stiffness * kp

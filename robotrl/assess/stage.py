@@ -117,5 +117,5 @@ class Stage:
             qpos[scene.cube.qpos : scene.cube.qpos + 7] = [*state.cube_pos[0].tolist(), *state.cube_quat[0].tolist()]
         if scene.robot.floating:
             qpos[scene.base_qpos : scene.base_qpos + 7] = [*state.base_pos[0].tolist(), *state.base_quat[0].tolist()]
-        qpos[scene.joint_qpos] = state.joint_pos[0].tolist()
+        scene.place(qpos, state.joint_pos[0].cpu().numpy())
         return qpos

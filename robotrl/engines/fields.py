@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Parameters, Pose, Rows, State
-from robotrl.robots.scene import Indices, Scene
+from robotrl.robots.scene import Scene
+from robotrl.robots.shapes import Indices
 
 STATE_FIELDS = ("qpos", "qvel", "qacc_warmstart")
 OUTPUT_FIELDS = ("actuator_force", "geom_xpos")
@@ -36,7 +37,12 @@ class FieldEngine:
         self._nominal = {name: fields[name][:1].clone() for name in (*model_fields(scene), "qpos")}
         self._fixed_base = torch.eye(13, device=self.device)[3].expand(self.worlds, -1).split([3, 4, 3, 3], dim=1)
         self._joint_qpos, self._joint_dofs = self._columns(scene.joint_qpos), self._columns(scene.joint_dofs)
-        self._feet = self._columns(scene.foot_geoms)
+        self._feet, linkage = self._columns(scene.foot_geoms), scene.linkage
+        self._passive_qpos, self._passive_dofs = self._columns(linkage.qpos), self._columns(linkage.dofs)
+        self._passive_offset, self._passive_slopes = (
+            torch.tensor(values, dtype=torch.float32, device=self.device) for values in (linkage.offset, linkage.slopes)
+        )
+        self._is_wheel = torch.tensor(scene.robot.is_wheel, device=self.device)
         self._pos, self._quat = (
             slice(scene.base_qpos, scene.base_qpos + 3),
             slice(scene.base_qpos + 3, scene.base_qpos + 7),
@@ -51,6 +57,9 @@ class FieldEngine:
         qpos = self._nominal["qpos"].float().repeat(rows.count, 1)
         qvel = qpos.new_zeros(rows.count, self.scene.model.nv)
         qpos[:, self._joint_qpos], qvel[:, self._joint_dofs] = pose.joint_pos, pose.joint_vel
+        if self.scene.robot.passive:
+            qpos[:, self._passive_qpos] = self._passive_offset + pose.joint_pos @ self._passive_slopes
+            qvel[:, self._passive_dofs] = pose.joint_vel @ self._passive_slopes
         if self.scene.robot.floating:
             qpos[:, self._pos], qpos[:, self._quat] = pose.base_pos, pose.base_quat
             qvel[:, self._vel], qvel[:, self._gyro] = pose.base_vel, pose.base_gyro
@@ -75,7 +84,10 @@ class FieldEngine:
             new["body_inertia"][:, cube.body] = (parameters.cube_mass * parameters.cube_size**2 / 6)[:, None]
         new["body_subtreemass"] = new["body_mass"] @ self._descends_from
         new["body_ipos"][:, base] += parameters.com_offset
-        new["actuator_gainprm"][..., 0] *= parameters.kp_scale * strength
+        gain_scale = parameters.kp_scale
+        if self.scene.robot.wheels:  # whose targets are speeds
+            gain_scale = torch.where(self._is_wheel, parameters.kd_scale, gain_scale)
+        new["actuator_gainprm"][..., 0] *= gain_scale * strength
         new["actuator_biasprm"][..., 1] *= parameters.kp_scale * strength
         new["actuator_biasprm"][..., 2] *= parameters.kd_scale * strength
         new["actuator_forcerange"] *= strength[..., None]

@@ -97,7 +97,7 @@ class Engine(Protocol):
     sparse_rows: bool  # the engine would rather be given sparse `Rows`
 
     def step(self, joint_targets: Tensor, /) -> State:
-        """Advance one control step. `joint_targets` is [worlds, substeps, joints].
+        """Advance one control step. `joint_targets` is [worlds, substeps, joints]: angles, or a wheel's speed.
 
         A multirotor takes the newtons asked of each rotor instead, and for any number of substeps, so that a rate loop
         can be closed between them.

@@ -35,7 +35,7 @@ class WarpEngine(FieldEngine):
         model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a matter of speed on the CPU only
         if scene.lean:
             model.opt.solver, model.opt.iterations, model.opt.ls_iterations = mujoco.mjtSolver.mjSOL_NEWTON, 6, 10
-        self._max_contacts = max_contacts or (len(scene.foot_geoms) if scene.lean else 32)
+        self._max_contacts = max_contacts or (scene.foot_contacts if scene.lean else 32)
         rows_per_contact = max(1, 2 * (int(model.geom_condim.max()) - 1))
         with warp.ScopedDevice(self._warp_device):
             try:

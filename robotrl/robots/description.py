@@ -1,53 +1,29 @@
 """A robot folder: `robot.xml` has the bodies and joints, `robot.yaml` the motors, sensors, feet, tool or rotors."""
 
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import mujoco
 import numpy as np
 
 from robotrl.errors import InputError, unknown
 from robotrl.files import read_yaml, shipped
+from robotrl.robots.linkage import Linkage
 from robotrl.robots.mjcf import compile_spec, read_spec
-from robotrl.robots.multirotor import Craft, Propulsion
+from robotrl.robots.multirotor import Craft
+from robotrl.robots.schema import FORMAT, Motor, RobotFile, matches
+from robotrl.robots.shapes import lowest_point, named_geoms, rolling_radius, solid_geoms
 from robotrl.runtime.manifest import Limits
 from robotrl.runtime.signals import INPUTS, Array, is_input
-from robotrl.settings import Checked, NonNegative, Positive, Range, from_mapping, refuse_newer_format
+from robotrl.settings import from_mapping, refuse_newer_format
 
-FORMAT = 1
 GYM = "gym"
 MODEL_SUFFIXES = {".xml", ".stl", ".obj", ".msh", ".png"}
-
-
-@dataclass(frozen=True)
-class Motor(Checked):
-    default_pos: float
-    kp: NonNegative
-    kd: NonNegative
-    action_scale: Positive  # radians of target for one unit of the network's output
-    max_torque: Positive
-    max_speed: Positive
-    backlash: NonNegative = 0.0  # radians of play to either side, in an arm's servo
-
-
-@dataclass(frozen=True)
-class RobotFile:
-    name: str
-    kind: Literal["legged", "arm", "multirotor"]
-    signals: tuple[str, ...]
-    joints: dict[str, dict[str, Any]] = field(default_factory=dict)
-    feet: tuple[str, ...] = ()
-    tool: str | None = None  # a site
-    gripper: str | None = None  # a joint, which opens as it rises
-    workspace: tuple[Range, ...] = ()
-    format: int = FORMAT
-    multirotor: Propulsion | None = None
+UNLIMITED, ENDLESS = 1e6, 1e9  # the range of a joint that has none, and of a wheel, which turns for days
 
 
 class Robot:
-    """One description for every engine. Per-joint arrays are in the order of `joints`."""
+    """One description for every engine. Per-joint arrays are in the order of `joints`, which have motors."""
 
     craft: Craft | None = None  # a multirotor's
 
@@ -60,6 +36,7 @@ class Robot:
         self.name, self.signals, self.feet = file.name, file.signals, file.feet
         self.kind: str = file.kind
         self.tool, self.gripper, self.workspace = file.tool, file.gripper, file.workspace
+        self.wheels, self.randomize, self.tasks = file.wheels, file.randomize, file.tasks
         self.floating = self.kind != "arm"
         self.xml = folder / "robot.xml"
         self.model = model = compile_spec(read_spec(self.xml), self.xml)
@@ -69,13 +46,20 @@ class Robot:
         if model.njnt - len(joints) != self.floating or unusable:
             base = f"a {self.kind} robot needs one" if self.floating else "an arm needs no"
             raise InputError(f"{self.xml}: {base} free joint, and named hinges or slides")
+        self.passive: tuple[str, ...] = tuple(joint.name for joint in joints if file.is_passive(joint.name))
+        joints = [joint for joint in joints if joint.name not in self.passive]
         self.joints: tuple[str, ...] = tuple(joint.name for joint in joints)
-        ranges = np.array([j.range if model.jnt_limited[j.id] else (-1e6, 1e6) for j in joints]).reshape(-1, 2)
+        self.joint_ids = np.array([joint.id for joint in joints], np.intp)
+        self.joint_is_hinge = model.jnt_type[self.joint_ids] == mujoco.mjtJoint.mjJNT_HINGE
+        self.is_wheel = np.array([name in self.wheels for name in self.joints], bool)
+        unbounded = np.where(self.is_wheel, ENDLESS, UNLIMITED)[:, None] * (-1, 1)
+        ranges = np.where(model.jnt_limited[self.joint_ids, None], model.jnt_range[self.joint_ids], unbounded)
         self.joint_pos_min, self.joint_pos_max = ranges.T
-        self.joint_is_hinge = model.jnt_type[int(self.floating) :] == mujoco.mjtJoint.mjJNT_HINGE
         self._check_names(file, source)
+        self._check_kind(file, source)
 
-        motors = [_motor(name, file.joints, source) for name in self.joints]
+        self.motors: list[Motor] = [file.motor(name, source) for name in self.joints]
+        motors = self.motors
         self.default_joint_pos = np.array([motor.default_pos for motor in motors])
         self.kp = np.array([motor.kp for motor in motors])
         self.kd = np.array([motor.kd for motor in motors])
@@ -83,18 +67,39 @@ class Robot:
         self.max_torque = np.array([motor.max_torque for motor in motors])
         self.max_speed = np.array([motor.max_speed for motor in motors])
         self.backlash = np.array([motor.backlash for motor in motors])
-        for name, position, (low, high) in zip(self.joints, self.default_joint_pos, ranges, strict=True):
-            if not low <= position <= high:
-                raise InputError(f"{source}: default_pos of {name} is {position}, outside its range {low} to {high}")
+        self.strength = np.array([motor.strength for motor in motors])
+        self.wheel_radius = np.array([rolling_radius(model, name) for name in self.joints]) * self.is_wheel
+        self._check_motors(source)
+        if any(value is not None for motor in motors for value in (motor.damping, motor.friction, motor.armature)):
+            self.model = model = compile_spec(self.spec(), self.xml)
 
-        self.rest = self.posed(self.default_joint_pos)
-        # Where the soles are, seen from the base in the default pose; a foot is a sphere or is treated as one.
-        self.foot_radius: Array = np.array([model.geom(name).size[0] for name in self.feet])
-        self.foot_rest_pos: Array = np.array([self.rest.geom(name).xpos for name in self.feet]).reshape(-1, 3)
-        self.standing_height = float(max(self.foot_radius - self.foot_rest_pos[:, 2], default=0))
+        self.linkage = Linkage(model, self.joints, self.passive, self.default_joint_pos)
+        self.rest = rest = self.posed(self.default_joint_pos)
+        # Each foot's shapes; their centre, seen from the base in the default pose; and its height above the sole.
+        self.foot_geoms = tuple(named_geoms(model, name) for name in self.feet)
+        centres = [rest.geom_xpos[geoms].mean(axis=0) for geoms in self.foot_geoms]
+        soles = [lowest_point(model, rest, geoms) for geoms in self.foot_geoms]
+        self.foot_rest_pos: Array = np.array(centres).reshape(-1, 3)
+        self.foot_radius: Array = self.foot_rest_pos[:, 2] - soles
+        if self.kind == "wheeled":
+            soles = [lowest_point(model, rest, solid_geoms(model))]
+        self.standing_height = -min(soles, default=0.0)
         if file.multirotor is not None:
             self.craft = Craft(file.multirotor, self.rest, model, source)
             self.standing_height = self.craft.standing_height
+
+    def spec(self) -> mujoco.MjSpec:
+        """robot.xml, with the damping, friction and armature that robot.yaml gives."""
+        spec = read_spec(self.xml)
+        for name, motor in zip(self.joints, self.motors, strict=True):
+            joint = spec.joint(name)
+            if motor.damping is not None:
+                joint.damping[0] = motor.damping
+            if motor.friction is not None:
+                joint.frictionloss = motor.friction
+            if motor.armature is not None:
+                joint.armature = motor.armature
+        return spec
 
     def files(self) -> list[Path]:
         """The description, and the meshes and included files in its folder; but not runs or hidden folders."""
@@ -122,41 +127,69 @@ class Robot:
     def posed(self, joint_pos: Array) -> mujoco.MjData:
         """The kinematics at `joint_pos`, with the base level at the origin."""
         data = mujoco.MjData(self.model)
-        data.qpos[:] = [*((0, 0, 0, 1, 0, 0, 0) if self.floating else ()), *joint_pos]
+        if self.floating:
+            data.qpos[:7] = 0, 0, 0, 1, 0, 0, 0
+        self.linkage.place(data.qpos, np.asarray(joint_pos))
         mujoco.mj_kinematics(self.model, data)
         mujoco.mj_comPos(self.model, data)
         return data
 
-    def tool_joints(self) -> list[int]:
-        """The joints that move the tool, from the base outwards."""
-        body, carriers = self.model.site(self.tool).bodyid[0], set()
+    def chain(self, body: int) -> list[int]:
+        """The model's hinges and slides that move a body, from the base outwards."""
+        model, carriers = self.model, []
         while body:
-            carriers.add(body)
-            body = self.model.body_parentid[body]
-        return [index for index, name in enumerate(self.joints) if self.model.joint(name).bodyid[0] in carriers]
+            carriers.append(body)
+            body = model.body_parentid[body]
+        return np.flatnonzero(
+            np.isin(model.jnt_bodyid, carriers) & (model.jnt_type != mujoco.mjtJoint.mjJNT_FREE)
+        ).tolist()
+
+    def tool_joints(self) -> list[int]:
+        """Which of `joints` lie between the base and the tool, from the base outwards."""
+        return np.flatnonzero(np.isin(self.joint_ids, self.chain(self.model.site(self.tool).bodyid[0]))).tolist()
 
     def _check_names(self, file: RobotFile, source: Path) -> None:
         geoms = {self.model.geom(i).name for i in range(self.model.ngeom)} - {""}
         problems = [unknown("signal", name, INPUTS) for name in file.signals if not is_input(name)]
-        problems += [unknown("foot geom", name, geoms) for name in file.feet if name not in geoms]
         problems += [
-            unknown("joint", pattern, self.joints)
-            for pattern in file.joints
-            if not any(fnmatchcase(name, pattern) for name in self.joints)
+            unknown("foot geom", name, geoms) for name in file.feet if not (name and len(named_geoms(self.model, name)))
+        ]
+        problems += [unknown("wheel joint", name, self.joints) for name in file.wheels if name not in self.joints]
+        every_joint = (*self.joints, *self.passive)
+        problems += [
+            unknown("joint", pattern, every_joint)
+            for pattern in (*file.joints, *file.passive)
+            if not any(matches(name, pattern) for name in every_joint)
         ]
         sites = {self.model.site(i).name for i in range(self.model.nsite)} - {""}
         problems += [unknown("tool site", file.tool, sites)] * (file.tool not in (None, *sites))
         problems += [unknown("gripper joint", file.gripper, self.joints)] * (file.gripper not in (None, *self.joints))
         if problems:
             raise InputError(f"{source}: {problems[0]}")
+
+    def _check_kind(self, file: RobotFile, source: Path) -> None:
         if (self.kind == "multirotor") != (file.multirotor is not None):
             raise InputError(f"{source}: a multirotor, and no other kind of robot, needs the entry 'multirotor'")
         if self.kind == "legged" and not (file.feet and self.joints):
             raise InputError(f"{source}: a legged robot needs feet and joints")
+        if self.kind == "wheeled" and (file.feet or not file.wheels):
+            raise InputError(f"{source}: a wheeled robot needs wheels and no feet; one with wheels for feet is legged")
+        if self.kind == "arm" and file.wheels:
+            raise InputError(f"{source}: an arm can have no wheels")
         if self.kind == "arm" and not (file.tool and self.tool_joints()):
             raise InputError(f"{source}: an arm needs a tool: a site that its joints move")
         if self.kind == "arm" and (len(file.workspace) != 3 or any(low >= high for low, high in file.workspace)):
             raise InputError(f"{source}: an arm needs a workspace: the lowest and highest x, y and z")
+
+    def _check_motors(self, source: Path) -> None:
+        for i, name in enumerate(self.joints):
+            position, low, high = self.default_joint_pos[i], self.joint_pos_min[i], self.joint_pos_max[i]
+            if self.is_wheel[i] and not (high == ENDLESS and self.joint_is_hinge[i] and self.wheel_radius[i]):
+                raise InputError(f"{source}: the wheel {name} must be a hinge without a range, on a cylinder or sphere")
+            if self.is_wheel[i] and not self.kd[i]:
+                raise InputError(f"{source}: the wheel {name} needs a kd above 0, with which it follows its speed")
+            if not low <= position <= high:
+                raise InputError(f"{source}: default_pos of {name} is {position}, outside its range {low} to {high}")
 
 
 class Gym(Robot):
@@ -165,6 +198,7 @@ class Gym(Robot):
     def __init__(self) -> None:
         self.name = self.kind = GYM
         self.signals, self.joints = ("observation",), ()
+        self.randomize, self.tasks = {}, {}
 
     def files(self) -> list[Path]:
         return []
@@ -177,14 +211,6 @@ def craft_of(robot: Robot) -> Craft:
     if robot.craft is None:
         raise InputError(f"{robot.name} is not a multirotor")
     return robot.craft
-
-
-def _motor(joint: str, entries: dict[str, dict[str, Any]], source: Path) -> Motor:
-    values: dict[str, Any] = {}
-    for pattern, entry in entries.items():
-        if fnmatchcase(joint, pattern):
-            values |= entry
-    return from_mapping(Motor, values, f"{source}, joint {joint}")
 
 
 def builtin_robots() -> dict[str, Path]:

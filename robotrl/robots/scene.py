@@ -5,14 +5,15 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
+from robotrl.robots.linkage import Linkage
 from robotrl.robots.mjcf import compile_spec, read_spec
 from robotrl.robots.multirotor import Craft
+from robotrl.robots.shapes import Indices, is_ball, most_contacts
+from robotrl.runtime.signals import Array
 
-Indices = NDArray[np.intp]
 FLOOR = "robotrl_floor"
 FLOOR_COLOURS = ((0.42, 0.5, 0.6), (0.34, 0.42, 0.52))
 SKY_COLOUR = (0.86, 0.9, 0.95)
@@ -34,7 +35,7 @@ class Cube:
 
 @dataclass(frozen=True)
 class Scene:
-    """Actuator i drives `robot.joints[i]`, and its control is a position target.
+    """Actuator i drives `robot.joints[i]`, and its control is a position target, or a wheel's speed target.
 
     A multirotor's controls are the thrust that each rotor gives at that moment, and then the wind's x, y and z.
     """
@@ -46,14 +47,24 @@ class Scene:
     base_dof: int
     joint_qpos: Indices
     joint_dofs: Indices
-    foot_geoms: Indices
+    foot_geoms: Indices  # the shape at each foot's centre: the foot itself if it is a ball, or else a marker
+    linkage: Linkage
     lean: bool  # built for speed, so an engine may choose its own solver
     cube: Cube | None = None
+
+    @property
+    def foot_contacts(self) -> int:
+        """The most that the feet can make with a flat floor."""
+        return sum(most_contacts(self.robot.model, geoms) for geoms in self.robot.foot_geoms)
+
+    def place(self, qpos: Array, joint_pos: Array) -> None:
+        """Write the joints, and those that follow them, into the model's `qpos`."""
+        self.linkage.place(qpos, joint_pos)
 
 
 def training_scene(robot: Robot, timestep: float, cube: bool = False) -> Scene:
     """The fastest model of the robot: it has no shapes but its feet, or, without feet, those that can collide."""
-    spec = read_spec(robot.xml)
+    spec = robot.spec()
     compiled = compile_spec(spec, robot.xml)
     spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
     for body in spec.bodies[1:]:  # inertia that came from shapes must outlive them
@@ -61,9 +72,9 @@ def training_scene(robot: Robot, timestep: float, cube: bool = False) -> Scene:
         body.fullinertia = [np.nan, 0, 0, 0, 0, 0]
         body.mass, body.inertia, body.ipos, body.iquat = known.mass[0], known.inertia, known.ipos, known.iquat
         body.explicitinertial = True
-    for geom in list(spec.geoms):
-        if not (geom.name in robot.feet if robot.feet else geom.contype or geom.conaffinity):
-            spec.delete(geom)
+    feet = {int(geom) for geoms in robot.foot_geoms for geom in geoms}
+    for geom in [geom for geom in spec.geoms if not (geom.id in feet if feet else geom.contype or geom.conaffinity)]:
+        spec.delete(geom)
     spec.option.timestep = timestep
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     return _finish(robot, spec, robot.xml, lean=bool(robot.feet), cube=cube)
@@ -72,7 +83,7 @@ def training_scene(robot: Robot, timestep: float, cube: bool = False) -> Scene:
 def full_scene(robot: Robot, model: Path | None = None, scenery: bool = False, cube: bool = False) -> Scene:
     """The robot with all its shapes, or someone else's MJCF of it, with that file's own time step and solver."""
     path = model or robot.xml
-    spec = read_spec(path)
+    spec = read_spec(model) if model else robot.spec()
     if scenery:
         _add_scenery(spec)
     return _finish(robot, spec, path, lean=False, cube=cube)
@@ -129,6 +140,9 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
     if floating and not robot.floating:
         raise InputError(f"{path}: an arm must be fixed to the world; remove its base's free joint")
 
+    passive = [name for name in robot.passive if name in names]
+    linkage = Linkage(original, robot.joints, passive, robot.default_joint_pos)
+    feet = _name_feet(robot, spec, original, int(base), linkage)
     _replace_motors(robot, spec, original)
     if robot.craft:
         _add_rotors(robot.craft, spec, spec.bodies[base])
@@ -139,16 +153,16 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
     model.vis.global_.bvactive = 0  # bookkeeping for a viewer that slows every step
     if robot.craft:  # or MuJoCo would not look where a world has moved the centre of mass to
         model.body_sameframe[base] = mujoco.mjtSameFrame.mjSAMEFRAME_NONE
-    joint_qpos = np.array([model.joint(name).qposadr[0] for name in robot.joints], np.intp)
     return Scene(
         robot=robot,
         model=model,
         base_body=int(base),
         base_qpos=int(model.jnt_qposadr[base_joint]),
         base_dof=int(model.jnt_dofadr[base_joint]),
-        joint_qpos=joint_qpos,
-        joint_dofs=np.array([model.joint(name).dofadr[0] for name in robot.joints], np.intp),
-        foot_geoms=_find_feet(robot, model, int(base), joint_qpos),
+        joint_qpos=linkage.motor_qpos,
+        joint_dofs=linkage.motor_dofs,
+        foot_geoms=np.array([model.geom(name).id for name in feet], np.intp),
+        linkage=linkage,
         lean=lean,
         cube=_find_cube(model) if cube else None,
     )
@@ -202,10 +216,14 @@ def _replace_motors(robot: Robot, spec: mujoco.MjSpec, original: mujoco.MjModel)
     """Under the Euler integrator this is the PD law that a motor board runs, once every time step."""
     for element in [*spec.keys, *spec.sensors, *spec.actuators]:
         spec.delete(element)
-    for name, kp, kd, max_torque in zip(robot.joints, robot.kp, robot.kd, robot.max_torque, strict=True):
-        limit = min(max_torque, _torque_limit(original, original.joint(name).id))
+    for i, name in enumerate(robot.joints):
+        strength = robot.strength[i]
+        limit = strength * min(robot.max_torque[i], _torque_limit(original, original.joint(name).id))
         motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        motor.set_to_position(kp=kp, kv=kd)
+        if robot.is_wheel[i]:
+            motor.set_to_velocity(kv=strength * robot.kd[i])
+        else:
+            motor.set_to_position(kp=strength * robot.kp[i], kv=strength * robot.kd[i])
         motor.gear[0], motor.ctrllimited, motor.forcelimited, motor.forcerange = 1, False, True, (-limit, limit)
 
 
@@ -223,12 +241,23 @@ def _torque_limit(model: mujoco.MjModel, joint: int) -> float:
     return float(min(limits))
 
 
-def _find_feet(robot: Robot, model: mujoco.MjModel, base: int, joint_qpos: Indices) -> Indices:
+def _name_feet(robot: Robot, spec: mujoco.MjSpec, model: mujoco.MjModel, base: int, linkage: Linkage) -> list[str]:
     """Files name feet as they like, so take the colliding shape nearest to where each foot should be."""
     data = mujoco.MjData(model)
-    data.qpos[joint_qpos] = robot.default_joint_pos
+    linkage.place(data.qpos, robot.default_joint_pos)
     mujoco.mj_kinematics(model, data)
-    from_base = (data.geom_xpos - data.xpos[base]) @ data.xmat[base].reshape(3, 3)
-    distance = np.linalg.norm(from_base[None] - robot.foot_rest_pos[:, None], axis=-1)
+    turn = data.xmat[base].reshape(3, 3)
+    from_base = (data.geom_xpos - data.xpos[base]) @ turn
     solid = (model.body_rootid[model.geom_bodyid] == base) & ((model.geom_contype | model.geom_conaffinity) != 0)
-    return np.where(solid, distance, np.inf).argmin(axis=1)
+    shapes, names = {geom.id: geom for geom in spec.geoms}, []
+    for number, (own, centre) in enumerate(zip(robot.foot_geoms, robot.foot_rest_pos, strict=True), 1):
+        distance = np.linalg.norm(from_base - robot.rest.geom_xpos[own[0]], axis=1)
+        nearest = int(np.where(solid, distance, np.inf).argmin())
+        foot, body = shapes[nearest], data.body(model.geom_bodyid[nearest])
+        if not is_ball(robot.model, own):
+            place = (data.xpos[base] + turn @ centre - body.xpos) @ body.xmat.reshape(3, 3)
+            foot = foot.parent.add_geom(size=[1e-3] * 3, pos=place, contype=0, conaffinity=0, group=5, mass=0)
+            spec.compiler.discardvisual = False
+        foot.name = foot.name or f"robotrl_foot_{number}"
+        names.append(foot.name)
+    return names

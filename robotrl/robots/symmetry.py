@@ -58,16 +58,16 @@ class Symmetry:
 
 def find_symmetry(robot: Robot) -> Symmetry:
     """Pair each joint and foot with the one at its mirrored place, whatever they are called."""
-    anchors, axes = robot.rest.xanchor[1:], robot.rest.xaxis[1:]
+    anchors, axes = robot.rest.xanchor[robot.joint_ids], robot.rest.xaxis[robot.joint_ids]
     mirrored_axes = axes * np.where(robot.joint_is_hinge[:, None], ROTATION.sign, VECTOR.sign)
     alignment = mirrored_axes @ axes.T
     joint_mismatch = _mirrored_distances(anchors) + 1 - abs(alignment)
     foot_mismatch = _mirrored_distances(robot.foot_rest_pos)
-    joints, feet = joint_mismatch.argmin(axis=1), foot_mismatch.argmin(axis=1)
+    joints, feet = joint_mismatch.argmin(axis=1), foot_mismatch.argmin(axis=1) if robot.feet else np.zeros(0, int)
     sign = np.sign(alignment[np.arange(len(joints)), joints])
     mirrored_ranges = np.sort(sign * np.stack([robot.joint_pos_min, robot.joint_pos_max])[:, joints], axis=0)
     symmetric = (
-        max(joint_mismatch.min(axis=1).max(), foot_mismatch.min(axis=1).max()) < TOLERANCE
+        max(joint_mismatch.min(axis=1).max(), foot_mismatch[np.arange(len(feet)), feet].max(initial=0)) < TOLERANCE
         and np.array_equal(joints[joints], np.arange(len(joints)))
         and np.allclose(mirrored_ranges, [robot.joint_pos_min, robot.joint_pos_max], atol=TOLERANCE)
         and all(np.allclose(values, values[joints]) for values in (robot.kp, robot.kd, robot.action_scale))
