@@ -67,7 +67,7 @@ class Fitter:
             loss = self.training_loss(self.network)
             self.optimizer.zero_grad()
             loss.backward()
-            nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+            nn.utils.clip_grad_norm_(weights, 1.0)
             self.optimizer.step()
             losses.append(loss.detach())
             with torch.no_grad():  # a plain mean at first, or the random start would linger

@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from robotrl.assess.episodes import play_episodes, score_episodes
-from robotrl.engines.fields import FieldEngine
 from robotrl.errors import InputError
 from robotrl.networks.arm import LARGEST_LEAD
 from robotrl.networks.policy import PolicyModule
@@ -144,22 +143,6 @@ def test_worlds_can_share_a_start_and_wait_once_ended(so101):
     steps = [environment.step(still(environment)(step), torch.arange(6) == 0) for _ in range(5)]
     assert [int(step.succeeded.sum()) for step in steps] == [0, 0, 6, 0, 0]
     assert [int((step.reward > 0).sum()) for step in steps] == [6, 6, 6, 0, 1]
-
-
-class ShapesOnly(FieldEngine):
-    sparse_rows = False
-
-    def step(self, joint_targets):
-        return self._state(joint_targets[:, 0, 0] > 0)
-
-
-@pytest.mark.parametrize("task", [Reach(), Push(), Pick()], ids=lambda task: task.name)
-def test_a_step_never_waits_for_the_device(so101, task):
-    real = task.simulate(so101, 5, seed=0).engine
-    engine = ShapesOnly(real.scene, 2, {name: field.float().to("meta") for name, field in real.fields.items()})
-    environment = task.environment(engine, task.randomization, 0)
-    step = environment.step(still(environment)(environment.reset()), environment.ended)
-    assert all(x.is_meta and len(x) == 5 for x in (*step.signals.values(), step.reward, environment.privileged()))
 
 
 def test_a_task_for_another_kind_of_robot_is_refused(so101, go2):

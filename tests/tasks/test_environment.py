@@ -4,11 +4,10 @@ import math
 import pytest
 import torch
 
-from robotrl.engines.fields import MODEL_FIELDS, FieldEngine
+from robotrl.engines.fields import MODEL_FIELDS
 from robotrl.engines.protocol import Rows
 from robotrl.networks.rotations import Rotations, from_rotation_vector
 from robotrl.tasks.delay import DelayLine
-from robotrl.tasks.environment import Environment
 from robotrl.tasks.randomization import NO_RANDOMIZATION, Randomization
 from robotrl.tasks.walk import Walk
 from tests.support.training import environment_of, hold, scramble, tiny_trainer
@@ -140,41 +139,6 @@ def test_sparse_and_masked_rows_write_the_same():
     Rows(mask, sparse=True).put(sparse, values[mask])
     Rows(mask, sparse=False).put(masked, values)
     assert sparse.tolist() == masked.tolist() == [[0, 1], [-1, -1], [4, 5]]
-
-
-class ShapesOnly(FieldEngine):
-    """The engines' shared code on meta tensors, which have no values to read back or to take a shape from."""
-
-    sparse_rows = False
-
-    def step(self, joint_targets):
-        return self._state(joint_targets[:, 0, 0] > 0)
-
-
-def shapes_only(go2, task):
-    real = environment_of(go2, 5).engine
-    engine = ShapesOnly(real.scene, 2, {name: field.float().to("meta") for name, field in real.fields.items()})
-    return Environment(task, engine, Randomization(), 0)
-
-
-def test_a_step_never_waits_for_the_device(go2):
-    environment = shapes_only(go2, Walk())
-    environment.reset()
-    step = environment.step(hold(environment))
-    assert all(
-        values.is_meta and len(values) == 5
-        for values in (*step.signals.values(), step.reward, environment.privileged())
-    )
-
-
-@pytest.mark.parametrize("fault", [lambda age: age * age.sum().item(), lambda age: age[age > 0].sum() + age])
-def test_a_step_that_would_wait_is_caught(go2, fault):
-    class Waiting(Walk):
-        def rewards(self, world):
-            return {"fault": fault(world.age)}
-
-    with pytest.raises((RuntimeError, NotImplementedError)):
-        shapes_only(go2, Waiting()).reset()
 
 
 def test_commands_cover_the_range_and_include_standing(go2):

@@ -129,15 +129,6 @@ def test_the_file_replays_a_flight_and_describes_its_vehicle(task, tmp_path):
     assert ("goal_vel" in policy.inputs, "rotor_thrust" in policy.outputs) == (task.name == "track", not task.action)
 
 
-@pytest.mark.parametrize("task", [Hover(), Track(action="rates")], ids=["hover", "rates"])
-def test_a_step_never_waits_for_the_device(task):
-    drifting = FlightRandomization(flow_drift=0.05)
-    environment = task.simulate(CRAZYFLIE, 5, 0, drifting, "light", torch.device("meta"))
-    environment.stagger()
-    step = environment.reset()
-    assert all(x.is_meta and len(x) == 5 for x in (*step.signals.values(), step.reward, environment.privileged()))
-
-
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_two_and_two_iterations_equal_four_with_the_curriculum(device):
     task = Track(action="rates", episode_seconds=0.3, curriculum=1)

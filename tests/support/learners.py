@@ -1,0 +1,53 @@
+"""A tiny training of each task and by each method."""
+
+import dataclasses
+
+import torch
+
+from robotrl.learn.finetuning import FineTuner, FinetuneRecipe
+from robotrl.learn.grpo import GrpoSettings
+from robotrl.learn.planners import Saved
+from robotrl.learn.trainer import Recipe, Trainer
+from robotrl.networks.planner import Planner, PlannerSettings
+from robotrl.robots.description import load_robot
+from robotrl.tasks.arm.pick import Pick
+from robotrl.tasks.arm.push import Push
+from robotrl.tasks.arm.reach import Reach
+from robotrl.tasks.flight.hover import Hover
+from robotrl.tasks.flight.track import Track
+from robotrl.tasks.walk import Walk
+
+# Episodes are short, so that worlds restart within a rollout.
+TRAININGS = {
+    "walk": ("go2", Walk(episode_seconds=0.1, command_seconds=0.1)),
+    "reach": ("so101", Reach(episode_seconds=0.12)),
+    "push": ("so101", Push(episode_seconds=0.12)),
+    "pick": ("so101", Pick(episode_seconds=0.12)),
+    "hover": ("crazyflie", Hover(episode_seconds=0.06, curriculum=1)),
+    "track": ("crazyflie", Track(action="rates", episode_seconds=0.06, curriculum=1)),
+}
+FINE_TUNINGS = ("reinflow", "flow-sde", "grpo", "ppo")
+WORLDS = 8
+
+
+def imitated(model="rectified", episode_seconds=0.32):
+    robot, task = load_robot("so101"), Pick(episode_seconds=episode_seconds)
+    settings = PlannerSettings(model, hidden=(16, 16), denoise_steps=2, chunk=2)
+    torch.manual_seed(0)
+    return Saved(robot, task, settings, Planner(task.observe(robot), task.act(robot), settings).state_dict())
+
+
+def tiny_learner(name, task=None, rollout_steps=4, precision="float32", **where):
+    """`name` is a task of `TRAININGS`, or a method of `FINE_TUNINGS`. Its minibatches are of two sizes."""
+    small = {"rollout_steps": rollout_steps, "minibatches": 3, "epochs": 2, "critic_hidden": (16, 16)}
+    recipe = {"envs": WORLDS, "steps": 10 * WORLDS * rollout_steps, "device": "cpu"} | where
+    if name in FINE_TUNINGS:
+        saved = imitated("gaussian" if name == "ppo" else "rectified", 0.08 * rollout_steps)
+        ppo = dataclasses.replace(FinetuneRecipe.ppo, critic_warmup=1, **small)
+        return FineTuner(
+            saved, FinetuneRecipe.of(saved.task, "", method=name, ppo=ppo, grpo=GrpoSettings(4, (0, 1)), **recipe)
+        )
+    robot, usual = TRAININGS[name]
+    plain = Recipe.of(task or usual, **recipe)
+    ppo = dataclasses.replace(plain.ppo, hidden=(16, 16), precision=precision, **small)
+    return Trainer(load_robot(robot), dataclasses.replace(plain, ppo=ppo))
