@@ -1,0 +1,136 @@
+"""Mending what no engine could simulate: lost collision meshes, and missing or impossible inertia."""
+
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+
+from robotrl.errors import InputError, unknown
+from robotrl.robots.reading.base import NEGLIGIBLE
+from robotrl.robots.reading.building import add_shape, principal_axes
+from robotrl.robots.reading.tree import Link, Shape, Tree, listing, pose
+from robotrl.robots.reading.units import gyration_radius, reach
+from robotrl.runtime.signals import Array
+
+DENSITY = 1000.0  # kg/m³, for a link whose mass is not given
+LEAST_MASS = 1e-8  # below which a link is only a frame
+MOST_MASS = 1e6
+LEAST_INERTIA = 1e-14
+TOKEN_MASS = 1e-5  # of the robot's, for a moving link that has neither mass nor shape
+ROUNDING = 1e-3  # by which a flat part's moments, as written, may break the triangle inequality
+
+
+def check_joints(tree: Tree) -> None:
+    names: set[str] = set()
+    for link in tree.root.walk():
+        for joint in link.joints:
+            if joint.name in names:
+                raise InputError(f"joint {joint.name!r}, of link {link.name!r}: another joint has this name")
+            names.add(joint.name)
+    for follower in tree.mimics:
+        chain = [follower]
+        while chain[-1] in tree.mimics:
+            if (leader := tree.mimics[chain[-1]].leader) not in names:
+                raise InputError(f"joint {chain[-1]!r} mimics an {unknown('moving joint', leader, names)}")
+            if leader in chain:
+                raise InputError(f"joint {leader!r} mimics itself")
+            chain.append(leader)
+
+
+def repair(tree: Tree, floating: bool) -> None:
+    links, (size, _) = list(tree.root.walk()), reach(tree.root)
+    for link in links:
+        if not link.mass < MOST_MASS:
+            raise InputError(f"link {link.name!r} weighs {link.mass:.3g} kg")
+        if link.mass < LEAST_MASS:
+            link.mass, link.inertia = 0.0, np.zeros((3, 3))
+        elif notice := _mend_inertia(link, size):
+            tree.notices.append(f"link {link.name!r} {notice}")
+        if link.lost_meshes:
+            tree.notices.append(f"link {link.name!r}: collision mesh {link.lost_meshes[0]}; {_stand_in(link)}")
+
+    token = max(TOKEN_MASS * sum(link.mass for link in links), 1e-6)
+    for link in links:
+        if link.joints or link is tree.root:
+            _gather_mass(link)
+            if not link.mass and (link.joints or floating):
+                tree.notices.append(f"link {link.name!r} moves but has no mass; {_invent_mass(link, token)}")
+
+    motors = [joint for joint in tree.joints() if joint.name not in tree.mimics and joint.drive.actuated is not False]
+    if unlimited := [joint.name for joint in motors if joint.drive.max_torque is None]:
+        tree.notices.append(f"the file gives no effort limit for the joints {listing(unlimited)}")
+
+
+def _mend_inertia(link: Link, robot_size: float) -> str | None:
+    moments, axes = np.linalg.eigh(link.inertia)
+    oversized = any(link.shapes) and gyration_radius(link) > 10 * robot_size
+    if moments[0] < LEAST_INERTIA or oversized:
+        fault = "no inertia" if abs(moments).max() < LEAST_INERTIA else "an impossible inertia"
+        if solid := _solid(link.shapes):
+            link.inertia = solid.inertia * link.mass / solid.mass + LEAST_INERTIA * np.eye(3)
+            return f"has {fault}; it now has that of its shapes"
+        link.inertia = _ball(link.mass)
+        return f"has {fault}; it now has that of a ball"
+    excess = moments[2] - moments[1] - moments[0]
+    if excess > -1e-5 * moments[2]:  # with room for the digits that are lost in writing
+        link.inertia = axes * (moments + np.array([1, 1, -1]) * (excess + 2e-5 * moments[2]) / 3) @ axes.T
+    if excess > ROUNDING * moments[2]:
+        return "has an impossible inertia, with one moment above the sum of the others; it now has the nearest possible"
+    return None
+
+
+def _stand_in(link: Link) -> str:
+    if seen := [shape for shape in link.shapes if not shape.solid]:
+        link.shapes += [replace(shape, solid=True, pose=shape.pose.copy()) for shape in seen]
+        return "its visual shapes collide instead"
+    if link.shapes or not link.mass:
+        return "it is left out"
+    moments, quat = principal_axes(link.inertia)
+    half_sizes = np.sqrt(1.5 * (moments.sum() - 2 * moments).clip(0) / link.mass).clip(1e-3)
+    link.shapes.append(Shape(mujoco.mjtGeom.mjGEOM_BOX, half_sizes, pose(link.centre, quat), solid=True))
+    return "a box with the link's inertia collides instead"
+
+
+def _gather_mass(link: Link) -> None:
+    """Files often keep a link's inertia in another that is fixed to it, since KDL allows the root none."""
+    heaviest, at = max(link.placed(rigid=True), key=lambda placed: placed[0].mass)
+    if link.mass >= NEGLIGIBLE * heaviest.mass:
+        return
+    turn = at[:3, :3]
+    mass, offset = link.mass + heaviest.mass, turn @ heaviest.centre + at[:3, 3] - link.centre
+    apart = link.mass * heaviest.mass / mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
+    link.inertia = link.inertia + turn @ heaviest.inertia @ turn.T + apart
+    link.mass, link.centre = mass, link.centre + offset * heaviest.mass / mass
+    heaviest.mass, heaviest.inertia = 0.0, np.zeros((3, 3))
+
+
+def _invent_mass(link: Link, token: float) -> str:
+    shapes = [replace(shape, pose=at @ shape.pose) for part, at in link.placed(rigid=True) for shape in part.shapes]
+    if (solid := _solid(shapes)) and solid.mass > token:
+        link.mass, link.centre, link.inertia = solid.mass, solid.centre, solid.inertia
+        _mend_inertia(link, np.inf)
+        return f"it now has {link.mass:.3g} kg, as if its shapes were filled with water"
+    link.mass, link.inertia = token, _ball(token)
+    return f"it now has a token {token:.2g} kg"
+
+
+def _ball(mass: float) -> Array:
+    radius = max((3 * mass / (4 * np.pi * DENSITY)) ** (1 / 3), 0.01)
+    return 0.4 * mass * radius**2 * np.eye(3)
+
+
+def _solid(shapes: list[Shape]) -> Link | None:
+    """A link with the mass and inertia of these shapes' hulls; the visual ones count only if none collides."""
+    spec = mujoco.MjSpec()
+    body = spec.worldbody.add_body()
+    for shape in [shape for shape in shapes if shape.solid] or shapes:
+        add_shape(spec, body, replace(shape, solid=True), shape.pose, {}).density = DENSITY
+    for mesh in spec.meshes:
+        mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_CONVEX
+    try:
+        known = spec.compile().body(1)
+    except ValueError:  # too small to have a volume
+        return None
+    axes = pose(quat=known.iquat)[:3, :3]
+    solid = Link("", mass=float(known.mass[0]), centre=known.ipos.copy(), inertia=axes * known.inertia @ axes.T)
+    return solid if solid.mass > LEAST_MASS else None
