@@ -2,16 +2,21 @@
 
 import importlib.util
 import re
+import sys
 
 import torch
 
+from robotrl.engines.gpus import nvidia_gpu
 from robotrl.engines.light import LightEngine
+from robotrl.engines.limits import require_support
 from robotrl.engines.protocol import Engine
 from robotrl.engines.rotors import RotorEngine
 from robotrl.errors import InputError, unknown
 from robotrl.robots.scene import Scene
 
-ENGINES = ("mujoco", "warp", "light")
+ENGINES = ("mujoco", "warp", "genesis", "light")
+# In order of preference: each is an extra of that name, with its title and its module.
+GPU_ENGINES = {"warp": ("MuJoCo Warp", "mujoco_warp"), "genesis": ("Genesis", "genesis")}
 CPU = torch.device("cpu")
 
 
@@ -19,8 +24,8 @@ def missing(engine: str) -> str | None:
     """What stops an engine from being used here, if anything does."""
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
-    if engine == "warp" and importlib.util.find_spec("mujoco_warp") is None:
-        return "MuJoCo Warp is not installed: in robotrl's folder, run pip install '.[warp]'"
+    if engine in GPU_ENGINES and importlib.util.find_spec(GPU_ENGINES[engine][1]) is None:
+        return f"{GPU_ENGINES[engine][0]} is not installed: in robotrl's folder, run pip install '.[{engine}]'"
     return None
 
 
@@ -35,9 +40,9 @@ def choose(engine: str | None, device: str | None, kind: str = "") -> tuple[str,
         engine = "light"
     if engine is not None and (problem := missing(engine)):
         raise InputError(problem)
+    for_gpu = engine or next((name for name in GPU_ENGINES if not missing(name)), "mujoco")
     if device is None:
-        uses_gpu = engine == "light" or (engine != "mujoco" and not missing("warp"))
-        device = "cuda" if torch.cuda.is_available() and uses_gpu else "cpu"
+        device = "cuda" if torch.cuda.is_available() and for_gpu != "mujoco" else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", device):
         raise unknown("device", device, ("cpu", "cuda"))
     if device == "cpu":
@@ -47,7 +52,21 @@ def choose(engine: str | None, device: str | None, kind: str = "") -> tuple[str,
         raise InputError(
             f"--device {device}: torch {torch.__version__} finds {torch.cuda.device_count()} CUDA GPUs here"
         )
-    return engine or ("mujoco" if missing("warp") else "warp"), torch.device("cuda", index)
+    return for_gpu, torch.device("cuda", index)
+
+
+def gpu_hint(engine: str | None, device: str | None, kind: str = "") -> str | None:
+    """What to install, if that is all that keeps `choose` from simulating on this machine's NVIDIA GPU."""
+    if engine == "mujoco" or device == "cpu":
+        return None
+    needs = []
+    if not torch.cuda.is_available():
+        needs.append(f"install a CUDA build of torch that suits its driver (this is {torch.__version__})")
+    if engine is None and kind != "multirotor" and all(map(missing, GPU_ENGINES)):
+        needs.append("run pip install '.[warp]' in robotrl's folder")
+    if needs and (gpu := nvidia_gpu()):
+        return f"To simulate on this machine's {gpu}, {' and '.join(needs)}."
+    return None
 
 
 def make_engine(
@@ -60,6 +79,7 @@ def make_engine(
     substeps = round(1 / (control_hz * timestep))
     if abs(substeps * timestep * control_hz - 1) > 1e-6:
         raise InputError(f"a control period of 1/{control_hz:g} s is not a whole number of {timestep:g} s time steps")
+    require_support(name, scene)
     if name == "light":
         if scene.robot.craft is None:
             raise InputError(f"the light engine is for multirotors, which {scene.robot.name} is not: use --sim mujoco")
@@ -76,6 +96,11 @@ def _general_engine(
         from robotrl.engines.warp import WarpEngine
 
         return WarpEngine(scene, worlds, substeps, device, max_contacts)
+    if name == "genesis":
+        print("Starting Genesis. The first time, it takes a few minutes to compile.", file=sys.stderr)
+        from robotrl.engines.genesis.engine import GenesisEngine
+
+        return GenesisEngine(scene, worlds, substeps, device, max_contacts)
     from robotrl.engines.mujoco import MujocoEngine
 
     return MujocoEngine(scene, worlds, substeps)

@@ -34,6 +34,7 @@ class FieldEngine:
     def __init__(self, scene: Scene, substeps: int, fields: dict[str, Tensor]) -> None:
         self.scene, self.substeps, self.fields = scene, substeps, fields
         self.worlds, self.device = len(fields["qpos"]), fields["qpos"].device
+        self.dropped = torch.zeros((), dtype=torch.bool, device=self.device)
         self._nominal = {name: fields[name][:1].clone() for name in (*model_fields(scene), "qpos")}
         self._fixed_base = torch.eye(13, device=self.device)[3].expand(self.worlds, -1).split([3, 4, 3, 3], dim=1)
         self._joint_qpos, self._joint_dofs = self._columns(scene.joint_qpos), self._columns(scene.joint_dofs)

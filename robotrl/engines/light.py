@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.fields import LARGEST_SANE_VALUE
-from robotrl.engines.protocol import Parameters, Pose, Rows, State
+from robotrl.engines.limits import refusal
+from robotrl.engines.protocol import Parameters, Pose, RayCaster, Rows, State
 from robotrl.robots.description import craft_of
 from robotrl.robots.scene import Scene
 from robotrl.runtime.manifest import GRAVITY
@@ -25,6 +26,7 @@ class LightEngine:
     def __init__(self, scene: Scene, worlds: int, substeps: int, device: torch.device) -> None:
         self.scene, self.worlds, self.substeps, self.device = scene, worlds, substeps, device
         self.sparse_rows = device.type == "cpu"
+        self.dropped = torch.zeros((), dtype=torch.bool, device=device)
         self._craft = craft = craft_of(scene.robot)
         self._timestep = float(scene.model.opt.timestep)
 
@@ -111,6 +113,9 @@ class LightEngine:
 
     def shove(self, velocity_change: Tensor) -> None:
         self._vel += velocity_change.T
+
+    def ray_caster(self) -> RayCaster:
+        raise refusal(self.name, "rays")
 
     def contact_friction(self) -> Tensor:
         return self._nothing[0]

@@ -10,7 +10,8 @@ from mujoco.batch import Batch
 from torch import Tensor
 
 from robotrl.engines.fields import OUTPUT_FIELDS, STATE_FIELDS, FieldEngine, model_fields
-from robotrl.engines.protocol import State
+from robotrl.engines.protocol import RayCaster, State
+from robotrl.engines.rays import GROUPS, show_to_rays
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
 
@@ -24,6 +25,7 @@ OVERFLOWS = [int(_WARNING.mjWARN_CONTACTFULL), int(_WARNING.mjWARN_CNSTRFULL)]
 
 def solver_model(scene: Scene) -> mujoco.MjModel:
     model = copy.copy(scene.model)
+    show_to_rays(model, scene)
     if scene.lean:
         model.opt.solver, model.opt.iterations = mujoco.mjtSolver.mjSOL_PGS, 6
     return model
@@ -40,16 +42,23 @@ class MujocoEngine(FieldEngine):
         with warnings.catch_warnings():  # the outputs are read-only, and are only read
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
             super().__init__(scene, substeps, {name: torch.from_numpy(array) for name, array in arrays.items()})
-        self._overflowed = False
 
     def step(self, joint_targets: Tensor) -> State:
         self.batch.rollout(joint_targets.shape[1], joint_targets.numpy(), record=())
         # MuJoCo quietly restarts a world that blows up; only its counters tell.
         counts = self.batch.warning[..., 1]
         blew_up = counts[:, BLOW_UPS].any(axis=1)
-        self._overflowed |= bool(counts[:, OVERFLOWS].any())
+        if counts[:, OVERFLOWS].any():
+            self.dropped.fill_(True)
         counts[:] = 0
         return self._state(torch.from_numpy(blew_up))
+
+    def ray_caster(self) -> RayCaster:
+        def cast(origins: Tensor, directions: Tensor) -> Tensor:
+            distances = torch.from_numpy(self.batch.ray(origins.numpy(), directions.numpy(), GROUPS)[0]).float()
+            return distances.masked_fill_(distances < 0, torch.inf)
+
+        return cast
 
     def contact_friction(self) -> Tensor:
         model, data = self.batch.get_model(0), self.batch.get_data(0)
@@ -60,5 +69,5 @@ class MujocoEngine(FieldEngine):
         return torch.from_numpy(np.concatenate(found)).float()
 
     def check(self) -> None:
-        if self._overflowed:
+        if self.dropped:
             raise InputError('MuJoCo ran out of room for contacts: raise <size memory="..."> in the MJCF')

@@ -1,5 +1,6 @@
 """What an environment needs from a simulator. Tensors are float32, with one row a world."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -7,6 +8,9 @@ import torch
 from torch import Tensor
 
 from robotrl.robots.scene import Scene
+
+# From origins and unit directions, each [worlds, rays, 3] in the world frame, to metres, [worlds, rays]; a miss is inf.
+RayCaster = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass
@@ -95,6 +99,7 @@ class Engine(Protocol):
     device: torch.device
     substeps: int
     sparse_rows: bool  # the engine would rather be given sparse `Rows`
+    dropped: Tensor  # one boolean, on the device: whether `check` would raise
 
     def step(self, joint_targets: Tensor, /) -> State:
         """Advance one control step. `joint_targets` is [worlds, substeps, joints]: angles, or a wheel's speed.
@@ -110,6 +115,9 @@ class Engine(Protocol):
 
     def shove(self, velocity_change: Tensor) -> None:
         """Add [worlds, 3] to the base's velocity, in the world frame."""
+
+    def ray_caster(self) -> RayCaster:
+        """Ask once, at set-up. Rays hit the ground and whatever else is fixed to the world, but not the robot."""
 
     def contact_friction(self) -> Tensor:
         """The sliding coefficient of each present contact, as the solver has it. Slow."""

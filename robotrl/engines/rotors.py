@@ -1,4 +1,4 @@
-"""A multirotor in MuJoCo or MuJoCo Warp. They move the body; the rotors' lag, which they cannot model, is added."""
+"""A multirotor in a general engine. That moves the body; the rotors' lag, which it cannot model, is added."""
 
 import dataclasses
 
@@ -18,6 +18,7 @@ class RotorEngine:
         self.name, self.scene, self.sparse_rows = physics.name, physics.scene, physics.sparse_rows
         self.worlds, self.device = physics.worlds, physics.device
         self.shove, self.contact_friction, self.check = physics.shove, physics.contact_friction, physics.check
+        self.ray_caster, self.dropped = physics.ray_caster, physics.dropped
         self._speed = torch.zeros(self.worlds, self._craft.rotors, device=self.device)
         self._wind = torch.zeros(self.worlds, 3, device=self.device)
         self._lag = torch.full((self.worlds, 1), self._craft.propulsion.lag, device=self.device)

@@ -7,10 +7,14 @@ import mujoco
 import mujoco_warp
 import torch
 import warp
+from mujoco_warp._src.types import vec6
 from torch import Tensor
 
 from robotrl.engines.fields import OUTPUT_FIELDS, STATE_FIELDS, FieldEngine, model_fields
-from robotrl.engines.protocol import State
+from robotrl.engines.graphs import outside_graphs
+from robotrl.engines.limits import refusal
+from robotrl.engines.protocol import RayCaster, State
+from robotrl.engines.rays import GROUPS, show_to_rays
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
 
@@ -33,15 +37,16 @@ class WarpEngine(FieldEngine):
         self._warp_device = warp.device_from_torch(device)
         model = copy.copy(scene.model)
         model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)  # a matter of speed on the CPU only
+        show_to_rays(model, scene)
         if scene.lean:
             model.opt.solver, model.opt.iterations, model.opt.ls_iterations = mujoco.mjtSolver.mjSOL_NEWTON, 6, 10
-        self._max_contacts = max_contacts or (scene.foot_contacts if scene.lean else 32)
+        self._max_contacts = max_contacts or (scene.foot_contacts if scene.lean and not model.nhfield else 32)
         rows_per_contact = max(1, 2 * (int(model.geom_condim.max()) - 1))
         with warp.ScopedDevice(self._warp_device):
             try:
                 self.model = mujoco_warp.put_model(model, dict.fromkeys(model_fields(scene), worlds))
             except NotImplementedError as error:
-                raise InputError(f"MuJoCo Warp cannot simulate this model: {error}") from error
+                raise refusal(self.name, f"this model ({str(error).rstrip('.')})") from error
             self.model.opt.warn_overflow = False  # `check` raises instead
             self.data = mujoco_warp.make_data(
                 model, worlds, nconmax=self._max_contacts, njmax=2 * model.nv + rows_per_contact * self._max_contacts
@@ -51,19 +56,30 @@ class WarpEngine(FieldEngine):
         arrays |= {name: getattr(self.model, name) for name in model_fields(scene)}
         arrays["targets"] = self._targets
         super().__init__(scene, substeps, {name: warp.to_torch(array) for name, array in arrays.items()})
-        self._dropped = torch.zeros(worlds, dtype=torch.bool, device=self.device)
         self._graph = self._capture()
 
     def step(self, joint_targets: Tensor) -> State:
         overflow = self.fields["overflow"].zero_()
-        # On torch's stream, so that neither library has to wait for the other.
-        stream = warp.stream_from_torch(self.device) if self._warp_device.is_cuda else None
         for part in joint_targets.split(self.substeps, dim=1):
             self.fields["targets"].copy_(part.transpose(0, 1))
-            warp.capture_launch(self._graph, stream=stream)
+            self._launch()
         state = self._state((overflow & int(_OVERFLOW.BADQACC)) != 0)
-        self._dropped |= ((overflow & DROPPED_CONTACTS) != 0) & ~state.diverged.any()
+        self.dropped |= (overflow & DROPPED_CONTACTS).any() & ~state.diverged.any()
         return state
+
+    def ray_caster(self) -> RayCaster:
+        @outside_graphs
+        def cast(origins: Tensor, directions: Tensor) -> Tensor:
+            shape = origins.shape[:2]
+            distances, normals = origins.new_empty(shape), origins.new_empty(*shape, 3)
+            shapes, no_body = (origins.new_full(size, -1, dtype=torch.int32) for size in (shape, shape[1:]))
+            starts, ways, normals = (warp.from_torch(v.contiguous(), warp.vec3) for v in (origins, directions, normals))
+            with warp.ScopedDevice(self._warp_device), warp.ScopedStream(self._stream(), sync_enter=False):
+                arrays = map(warp.from_torch, (no_body, distances, shapes))
+                mujoco_warp.rays(self.model, self.data, starts, ways, vec6(*GROUPS), True, *arrays, normals)
+            return distances.masked_fill_(distances < 0, torch.inf)
+
+        return cast
 
     def contact_friction(self) -> Tensor:
         present = slice(int(warp.to_torch(self.data.nacon)[0]))
@@ -71,8 +87,16 @@ class WarpEngine(FieldEngine):
         return sliding[warp.to_torch(self.data.contact.dim)[present] > 1]
 
     def check(self) -> None:
-        if self._dropped.any():
+        if self.dropped:
             raise InputError(f"MuJoCo Warp dropped contacts: raise --max-contacts above {self._max_contacts}")
+
+    def _stream(self) -> warp.Stream | None:
+        """Torch's, so that neither library has to wait for the other."""
+        return warp.stream_from_torch(self.device) if self._warp_device.is_cuda else None
+
+    @outside_graphs
+    def _launch(self) -> None:
+        warp.capture_launch(self._graph, stream=self._stream())
 
     def _advance(self) -> None:
         with warp.ScopedDevice(self._warp_device):

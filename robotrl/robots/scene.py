@@ -8,6 +8,7 @@ import numpy as np
 
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
+from robotrl.robots.ground import HeightField
 from robotrl.robots.linkage import Linkage
 from robotrl.robots.mjcf import compile_spec, read_spec
 from robotrl.robots.multirotor import Craft
@@ -51,6 +52,7 @@ class Scene:
     linkage: Linkage
     lean: bool  # built for speed, so an engine may choose its own solver
     cube: Cube | None = None
+    ground: HeightField | None = None  # in place of the flat floor
 
     @property
     def foot_contacts(self) -> int:
@@ -62,7 +64,7 @@ class Scene:
         self.linkage.place(qpos, joint_pos)
 
 
-def training_scene(robot: Robot, timestep: float, cube: bool = False) -> Scene:
+def training_scene(robot: Robot, timestep: float, cube: bool = False, ground: HeightField | None = None) -> Scene:
     """The fastest model of the robot: it has no shapes but its feet, or, without feet, those that can collide."""
     spec = robot.spec()
     compiled = compile_spec(spec, robot.xml)
@@ -77,16 +79,22 @@ def training_scene(robot: Robot, timestep: float, cube: bool = False) -> Scene:
         spec.delete(geom)
     spec.option.timestep = timestep
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    return _finish(robot, spec, robot.xml, lean=bool(robot.feet), cube=cube)
+    return _finish(robot, spec, robot.xml, lean=bool(robot.feet), cube=cube, ground=ground)
 
 
-def full_scene(robot: Robot, model: Path | None = None, scenery: bool = False, cube: bool = False) -> Scene:
+def full_scene(
+    robot: Robot,
+    model: Path | None = None,
+    scenery: bool = False,
+    cube: bool = False,
+    ground: HeightField | None = None,
+) -> Scene:
     """The robot with all its shapes, or someone else's MJCF of it, with that file's own time step and solver."""
     path = model or robot.xml
     spec = read_spec(model) if model else robot.spec()
     if scenery:
         _add_scenery(spec)
-    return _finish(robot, spec, path, lean=False, cube=cube)
+    return _finish(robot, spec, path, lean=False, cube=cube, ground=ground)
 
 
 def _add_scenery(spec: mujoco.MjSpec) -> None:
@@ -127,7 +135,7 @@ def _floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
     return own[0] if own else spec.worldbody.add_geom(name=FLOOR, type=plane, size=[0, 0, 1], contype=1, conaffinity=1)
 
 
-def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: bool) -> Scene:
+def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: bool, ground: HeightField | None) -> Scene:
     original = compile_spec(spec, path)
     names = {joint.name for joint in spec.joints}
     if missing := [name for name in robot.joints if name not in names]:
@@ -146,7 +154,9 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
     _replace_motors(robot, spec, original)
     if robot.craft:
         _add_rotors(robot.craft, spec, spec.bodies[base])
-    _floor(spec)
+    floor = _floor(spec)
+    if ground:
+        ground.replace(floor, spec)
     if cube:
         _add_cube(robot, spec)
     model = compile_spec(spec, path)
@@ -165,6 +175,7 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
         linkage=linkage,
         lean=lean,
         cube=_find_cube(model) if cube else None,
+        ground=ground,
     )
 
 

@@ -17,6 +17,9 @@ from robotrl.tasks.walk import Walk
 needs_warp = pytest.mark.skipif(
     importlib.util.find_spec("mujoco_warp") is None, reason="MuJoCo Warp is not installed: pip install '.[warp]'"
 )
+needs_genesis = pytest.mark.skipif(
+    importlib.util.find_spec("genesis") is None, reason="Genesis is not installed: pip install '.[genesis]'"
+)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 TINY_FLAGS = ["--envs", "16", "--ppo.rollout-steps", "8", "--ppo.minibatches", "2", "--ppo.hidden", "16", "16"]
 TINY_ITERATION = 16 * 8

@@ -1,0 +1,1 @@
+"""Genesis, on a GPU or the CPU."""

@@ -1,0 +1,106 @@
+"""Genesis behind MuJoCo's names for things. Torch and Genesis work on the same memory."""
+
+import numpy as np
+import torch
+from genesis.utils.array_class import ErrorCode
+from torch import Tensor
+
+from robotrl.engines.fields import FieldEngine, model_fields
+from robotrl.engines.genesis.build import build, shared, start
+from robotrl.engines.genesis.contacts import Contacts
+from robotrl.engines.genesis.mjcf import CUBE_SIZES, CUBE_STEP
+from robotrl.engines.genesis.motors import JointMotors, Rotors
+from robotrl.engines.graphs import outside_graphs
+from robotrl.engines.protocol import RayCaster, State
+from robotrl.engines.rays import surroundings
+from robotrl.errors import InputError
+from robotrl.robots.scene import Scene
+
+BLOW_UPS = int(ErrorCode.INVALID_CONTACT_NAN | ErrorCode.INVALID_FORCE_NAN | ErrorCode.INVALID_ACC_NAN)
+DEFAULT_MAX_CONTACTS = 64
+
+
+class GenesisEngine(FieldEngine):
+    name = "genesis"
+
+    def __init__(
+        self, scene: Scene, worlds: int, substeps: int, device: torch.device, max_contacts: int | None
+    ) -> None:
+        start(device)
+        model, self.sparse_rows = scene.model, device.type == "cpu"
+        self._max_contacts = max_contacts or DEFAULT_MAX_CONTACTS
+        self.built, sources = build(scene, worlds, self._max_contacts)
+        self.solver = solver = self.built.rigid_solver
+        links, dofs, geoms = solver.dyn_info.links, solver.dyn_info.dofs, solver.dyn_state.geoms
+        bodies = slice(model.nbody)  # the terrain comes after them
+        fields = {
+            "qpos": shared(solver.rigid_info.qpos),
+            "qvel": shared(solver.dyn_state.dofs.vel),
+            "qacc_warmstart": shared(solver.constraint_solver.constraint_state.qacc_ws),
+            "geom_xpos": shared(geoms.pos),
+            "geom_friction": shared(geoms.friction_ratio)[..., None],  # of a coefficient of 1
+            "body_mass": shared(links.inertial_mass)[:, bodies],
+            "body_inertia": shared(links.inertial_i)[:, bodies].diagonal(dim1=2, dim2=3),
+            "body_ipos": shared(links.inertial_pos)[:, bodies],
+            "dof_frictionloss": shared(dofs.frictionloss),
+            "dof_armature": shared(dofs.armature),
+        }
+        # Genesis makes up the inertia of a body that has none, and then all the weights of the constraints.
+        shared(links.inertial_i).zero_()
+        for target, values in (
+            *((fields[name], getattr(model, name)) for name in ("body_mass", "body_inertia", "body_ipos")),
+            (shared(links.inertial_quat)[:, bodies], model.body_iquat),
+            (shared(links.invweight)[:, bodies], model.body_invweight0),
+            (shared(dofs.invweight), model.dof_invweight0),
+            (fields["geom_friction"], model.geom_friction[sources, :1]),
+        ):
+            target.copy_(torch.tensor(values))
+        solver.dyn_info.geoms.friction.fill(1)
+        for name in ("body_subtreemass", "actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "geom_size"):
+            if name in model_fields(scene):
+                values = torch.tensor(getattr(model, name)).to(fields["qpos"])
+                values = values[..., :3] if name.endswith("prm") else values
+                fields[name] = values.expand(worlds, *values.shape).clone()
+        super().__init__(scene, substeps, fields)
+        self._feet = self._columns(np.array([list(sources).index(foot) for foot in scene.foot_geoms]))
+        self._motors = (Rotors if scene.robot.craft else JointMotors)(solver, scene, fields)
+        self._contacts = Contacts(solver, model, sources)
+        self._errors = shared(solver._errno)
+        self._visible = surroundings(scene)[sources] & (sources >= 0)
+        if scene.cube:
+            self._smallest_cube = list(sources).index(scene.cube.geom)
+            self._cube_shapes = [shared(ends)[:, scene.cube.body] for ends in (links.geom_start, links.geom_end)]
+
+    def step(self, joint_targets: Tensor) -> State:
+        self._errors.zero_()
+        self._motors.take_gains()
+        if self.scene.cube:
+            self._choose_cubes(2 * self.fields["geom_size"][:, self.scene.cube.geom, 0])
+        for control in joint_targets.unbind(dim=1):
+            self._motors.drive(control)
+            self._substep()
+        self.fields["actuator_force"] = self._motors.forces()
+        state = self._state((self._errors & BLOW_UPS) != 0)
+        self.dropped |= (self._errors * ~state.diverged).any()
+        return state
+
+    def ray_caster(self) -> RayCaster:
+        from robotrl.engines.genesis.rays import ray_caster  # it can be imported only once Genesis has started
+
+        return ray_caster(self.solver, self._visible)
+
+    def contact_friction(self) -> Tensor:
+        return self._contacts.friction()
+
+    def check(self) -> None:
+        if self.dropped:
+            raise InputError(f"Genesis dropped contacts: raise --max-contacts above {self._max_contacts}")
+
+    @outside_graphs
+    def _substep(self) -> None:
+        self.solver.substep(0)  # the scene's own `step` reads the errors back, and raises if any world has one
+
+    def _choose_cubes(self, sizes: Tensor) -> None:
+        nearest = (sizes / CUBE_STEP).round_().clamp_(1, len(CUBE_SIZES)) + (self._smallest_cube - 1)
+        self._cube_shapes[0].copy_(nearest)
+        self._cube_shapes[1].copy_(nearest + 1)
