@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
@@ -13,9 +13,11 @@ from torch import Tensor
 from robotrl.assess.stage import Stage, command_ranges
 from robotrl.engines.protocol import Engine
 from robotrl.networks.gait import stepping
+from robotrl.robots.size import size_of
 from robotrl.runtime.policy import Policy
 from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.randomization import NO_RANDOMIZATION, Randomization
+from robotrl.tasks.scaling import MASS, RATE, SPEED, scaled
 
 VELOCITY_MARK = 0.12  # m/s, the length of the error in the plane
 YAW_RATE_MARK = 0.15  # rad/s
@@ -26,11 +28,19 @@ EVALUATION_SEED_OFFSET = 0x5EED  # so that seed 0 does not repeat the starts of 
 
 
 @dataclass(frozen=True)
+class Marks:
+    """The Go2's, which `scaled` takes to another robot's size, as it does the conditions."""
+
+    velocity: Annotated[float, SPEED] = VELOCITY_MARK
+    yaw_rate: Annotated[float, RATE] = YAW_RATE_MARK
+
+
+@dataclass(frozen=True)
 class Condition:
     friction: tuple[float, float] = (0.4, 1.0)
-    payload: float = 0.0
+    payload: Annotated[float, MASS] = 0.0
     delay: float = 0.0
-    shove: float = 0.0
+    shove: Annotated[float, SPEED] = 0.0
 
     def randomization(self) -> Randomization:
         """The robot as its model has it, with the usual sensor noise."""
@@ -74,10 +84,18 @@ def evaluate_policy(
     for index, name in enumerate(conditions[:episodes]):
         count = len(range(index, episodes, len(conditions)))
         commands, own_seed = trial_commands(ranges, count, generator), seed + EVALUATION_SEED_OFFSET * (index + 1)
-        stage = Stage(policy, task, engine_of(count), CONDITIONS[name].randomization(), commands, own_seed)
-        results[name] = _run(stage, CONDITIONS[name])
+        engine = engine_of(count)
+        size = size_of(engine.scene.robot)
+        condition = scaled(CONDITIONS[name], size)
+        results[name] = _run(Stage(policy, task, engine, condition.randomization(), commands, own_seed), condition)
     whole = {name: torch.cat([result[name] for result in results.values()]) for name in next(iter(results.values()))}
-    return _summary(whole) | {"conditions": {name: _summary(result) for name, result in results.items()}}
+    marks, hardest = scaled(Marks(), size), scaled(CONDITIONS["combined"], size)
+    return _summary(whole, marks) | {
+        "marks": dataclasses.asdict(marks),
+        "payload": hardest.payload,
+        "shove": hardest.shove,
+        "conditions": {name: _summary(result, marks) for name, result in results.items()},
+    }
 
 
 def _run(stage: Stage, condition: Condition) -> dict[str, Tensor]:
@@ -108,7 +126,7 @@ def _run(stage: Stage, condition: Condition) -> dict[str, Tensor]:
     # A window that opens before the shove and closes after it can end before any robot could have answered.
     opens = torch.arange(len(means)) + start
     judged = ~((opens < shove) & (opens + second > shove) & (condition.shove > 0))
-    walking = stepping(world.eased)[:, 0].cpu() > 0
+    walking = (stepping(world.eased)[:, 0].cpu() > 0) & (not world.skid.rolls)
     return {
         "fell": trace["fell"].any(dim=0),
         "velocity": velocity[judged].amax(dim=0),
@@ -123,14 +141,18 @@ def _run(stage: Stage, condition: Condition) -> dict[str, Tensor]:
     }
 
 
-def _summary(result: dict[str, Tensor]) -> dict[str, Any]:
+def _summary(result: dict[str, Tensor], marks: Marks) -> dict[str, Any]:
     def figure(name: str, reduce: Callable[[Tensor], Tensor]) -> float | None:
         return round(reduce(result[name]).item(), 4) if len(result[name]) else None
 
-    passed = ~result["fell"] & (result["velocity"] <= VELOCITY_MARK) & (result["yaw_rate"] <= YAW_RATE_MARK)
+    def passing(marks: Marks) -> float:
+        passed = ~result["fell"] & (result["velocity"] <= marks.velocity) & (result["yaw_rate"] <= marks.yaw_rate)
+        return int(passed.sum()) / len(passed)
+
     return {
-        "episodes": len(passed),
-        "success_rate": int(passed.sum()) / len(passed),
+        "episodes": len(result["fell"]),
+        "success_rate": passing(marks),
+        "success_rate_at_unscaled_marks": passing(Marks()),
         "falls": int(result["fell"].sum()),
         "worst_velocity_error": figure("velocity", torch.max),
         "worst_yaw_rate_error": figure("yaw_rate", torch.max),
@@ -164,8 +186,16 @@ def table_rows(figures: dict[str, Any]) -> list[tuple[str, ...]]:
 def remarks(figures: dict[str, Any]) -> list[str]:
     lift, across = figures["lowest_foot_lift"], figures["worst_velocity_error_across_shove"]
     torque, speed = figures["peak_torque_share"], figures["peak_speed_share"]
+    marks, scaling = Marks(**figures.get("marks", {})), []
+    if marks != Marks() or figures.get("payload") not in (None, CONDITIONS["payload"].payload):
+        scaling = [
+            f"Those marks, the payload of {figures['payload']:g} kg and the shove of {figures['shove']:g} m/s are "
+            f"scaled to this robot. Within the Go2's {VELOCITY_MARK} m/s and {YAW_RATE_MARK} rad/s, "
+            f"{figures['success_rate_at_unscaled_marks']:.1%} pass."
+        ]
     return [
-        f"To pass: no fall, and each one-second mean within {VELOCITY_MARK} m/s and {YAW_RATE_MARK} rad/s.",
+        f"To pass: no fall, and each one-second mean within {marks.velocity} m/s and {marks.yaw_rate} rad/s.",
+        *scaling,
         f"Counting the seconds that straddle a shove too, the worst is {across:.3f} m/s.",
         f"Peak torque {torque:.0%} and peak joint speed {speed:.0%} of the motors' limits"
         + ("." if lift is None else f"; the lowest step clears {100 * lift:.1f} cm."),

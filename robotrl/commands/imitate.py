@@ -17,9 +17,10 @@ from robotrl.learn.imitation import ImitationRecipe, Imitator
 from robotrl.learn.runs import RunFolder, default_folder
 from robotrl.robots.description import GYM, Robot, builtin_robots, load_robot
 from robotrl.settings import from_mapping
-from robotrl.tasks import find_task
+from robotrl.tasks import recall_task
 from robotrl.tasks.arm.task import ArmTask
 from robotrl.tasks.arm.unsimulated import Unsimulated
+from robotrl.tasks.own import origin_in, origin_of
 from robotrl.tasks.task import Ranges, Task
 
 SPEED_QUANTILE = 0.99  # of each episode's steps; the rest are taken for jerks of the hand
@@ -31,7 +32,7 @@ class ImitateSettings(RunOptions, ImitationRecipe):
     robot: str | None = None
     """A built-in name or a folder, in place of the robot that the data set names."""
     task: str | None = None
-    """The simulated task that the data shows, if the data set does not say. `eval` and `finetune` need one."""
+    """The file of your own task; or the task that the data shows, if it does not say. `eval` and `finetune` need one."""
     units: Units = Units()
 
 
@@ -56,6 +57,8 @@ def imitate(settings: ImitateSettings) -> Outcome:
         frames, fps = int(np.diff(data.episodes).sum()), data.description.fps
         how = f"a {settings.network.model} model of {len(data.episodes)} episodes, {frames:,} frames at {fps:g} Hz"
         recipe = recipe_of(settings, ImitationRecipe, "robot", "task", "units")
+        if origin_of(task):  # a run knows such a task by its hash, wherever its file is
+            recipe["task"] = None
         origin, recording = {"data": str(settings.data)}, learner.demonstrations.recording()
         return carry_out(learner, run, settings, recipe, origin, how, recording)
 
@@ -63,7 +66,8 @@ def imitate(settings: ImitateSettings) -> Outcome:
 def _task(settings: ImitateSettings, robot: Robot, data: Dataset) -> Task:
     """As it was recorded; or for a user's own data, at that data's frame rate and speed."""
     description = data.description
-    kind = find_task(settings.task or description.task or Unsimulated.name, robot.name, settings.task is not None)
+    name, origin = description.task or Unsimulated.name, origin_in(description.details)
+    kind = recall_task(name, robot.name, origin, settings.data, settings.task)
     if kind.name == description.task and "task_settings" in description.details:
         task = from_mapping(kind, description.details["task_settings"], f"{settings.data}, task_settings")
         task.require_fit(robot)
@@ -71,7 +75,7 @@ def _task(settings: ImitateSettings, robot: Robot, data: Dataset) -> Task:
         task = kind()
         if not task.simulated and robot.kind != task.kind:
             raise InputError(f"{settings.data} names no task, which only an arm's data may do: give --task")
-        task.require_fit(robot)
+        task = task.for_robot(robot)
         if isinstance(task, ArmTask):
             task = _fitted(task, robot, data)
     if not math.isclose(task.control_hz, description.fps, rel_tol=1e-3):

@@ -22,7 +22,9 @@ from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, NonNegative, Seed, to_mapping
 from robotrl.tasks import find_task
 from robotrl.tasks.episodes import Episodes
+from robotrl.tasks.own import origin_entry
 from robotrl.tasks.task import Task
+from robotrl.tasks.vetting import vet
 
 MOST_WORLDS = 64
 PATIENCE = 20  # episodes tried for each one asked for
@@ -50,13 +52,14 @@ class RecordSettings(Checked):
 
 def defaults(flags: list[str]) -> tuple[RecordSettings, list[str]]:
     (robot, name), flags = leading_words(flags, "record ROBOT TASK", "the robot and the task", ("so101", "pick"))
-    task, policy = find_task(name, robot, named_by_user=True)(), early_flags(flags).policy
+    task, policy = find_task(name, robot, named_by_user=True)().for_robot(load_robot(robot)), early_flags(flags).policy
     return RecordSettings(robot=robot, task=task if policy is None else task_for(Policy(policy), name)), flags
 
 
 def record(settings: RecordSettings) -> Outcome:
     task, policy = settings.task, None if settings.policy is None else Policy(settings.policy)
     robot = load_robot(settings.robot) if policy is None else robot_for(policy, settings.robot)
+    vet(task, robot)
     out = settings.out or Path("data", f"{robot.name}-{task.name.replace('/', '-')}")
     worlds, seed = min(settings.episodes, MOST_WORLDS), settings.seed + RECORDING_SEED_OFFSET
     environment = task.simulate(robot, worlds, seed, None, *choose(settings.sim, settings.device, robot.kind))
@@ -64,6 +67,7 @@ def record(settings: RecordSettings) -> Outcome:
     if settings.noise:
         controller = _noisy(controller, settings.noise, environment.dice.generator)
     details = {"task_settings": to_mapping(task), "controller": policy.path.name if policy else "script"}
+    details |= origin_entry(task)
 
     tried, returns, frames = 0, list[float](), 0
     with DatasetWriter(

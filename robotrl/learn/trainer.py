@@ -1,35 +1,29 @@
 """One training: its recipe, an iteration, and its checkpoint."""
 
-import ctypes
-import platform
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import psutil
 import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from robotrl.engines import choose
+from robotrl.engines import CPU, choose
 from robotrl.engines.graphs import Graphs
 from robotrl.errors import InputError
 from robotrl.learn.agent import Agent
+from robotrl.learn.machine import keep_freed_memory, one_torch_thread, require_memory, seeded, take_device
 from robotrl.learn.metrics import Row
+from robotrl.learn.overlap import Overlap
 from robotrl.learn.ppo import Ppo, PpoSettings, UpdateSettings, number_type
+from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.rollout import Collector, Rollout
 from robotrl.networks.observe import Observer
-from robotrl.robots.description import Robot
+from robotrl.robots.description import Robot, load_robot
 from robotrl.robots.symmetry import Mirror
 from robotrl.settings import Checked, Count, Seed, from_mapping
 from robotrl.tasks.randomization import Randomization, Variation
 from robotrl.tasks.task import Task
-
-ENGINE_BYTES_PER_WORLD = {"mujoco": 16_000, "warp": 64_000, "light": 2_000}
-# A rollout's features, with the copies that normalising and an update make.
-BYTES_PER_FEATURE = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +35,7 @@ class Recipe(Checked):
     steps: Count = 3_000_000
     """Control steps over all worlds, rounded up to whole rollouts."""
     envs: Count = 1024
-    """Worlds simulated at once."""
+    """Worlds simulated at once, over all ranks."""
     sim: str | None = None
     """mujoco, warp or, for a multirotor, light; by default the fastest that is usable here."""
     device: str | None = None
@@ -50,13 +44,19 @@ class Recipe(Checked):
     """Room for contacts in each world, on MuJoCo Warp."""
     cuda_graphs: bool = True
     """On a GPU, replay each step of the rollout and of the update as CUDA graphs."""
+    overlap: bool = False
+    """Simulate the next rollout while the update runs, for physics on the CPU beside a learner on a GPU."""
     ppo: UpdateSettings = PpoSettings()
     randomize: Variation = Randomization()
 
     @classmethod
-    def of(cls, task: Task, command: str = "train", **values: Any) -> Self:
-        """With the defaults that suit `task`, under `values`."""
-        given: dict[str, Any] = {"task": task, "randomize": task.randomization} | values
+    def of(cls, task: Task, command: str = "train", body: Robot | None = None, **values: Any) -> Self:
+        """With the defaults that suit `task` and the robot, which is `body` or is named in `values`; under `values`."""
+        body = load_robot(values["robot"]) if body is None and "robot" in values else body
+        if body is not None and command == "train":  # the other commands go on with a task that is already scaled
+            task = task.for_robot(body)
+        usual = task.randomization if body is None else task.randomization_for(body)
+        given: dict[str, Any] = {"task": task, "randomize": usual} | values
         plain = cls(**given)
         suited = {name: value for name, value in task.recipes.get(command, {}).items() if name not in values}
         return from_mapping(cls, suited, f"the defaults of {task.name}", plain)
@@ -65,30 +65,35 @@ class Recipe(Checked):
 class Trainer:
     """PPO from scratch. Other ways to learn from rollouts change the agent, the update or the collecting."""
 
-    def __init__(self, robot: Robot, recipe: Recipe) -> None:
+    def __init__(self, robot: Robot, recipe: Recipe, ranks: Ranks = ALONE) -> None:
+        """This waits for no other rank, so that it may refuse on any of them."""
         task, settings = recipe.task, recipe.ppo
         task.require_fit(robot)
         self.robot, self.recipe, self.task, self.total_steps = robot, recipe, task, recipe.steps
-        self.sim, self.device = choose(recipe.sim, recipe.device, robot.kind)
+        self.sim, first_device = choose(recipe.sim, recipe.device, robot.kind)
+        self.device, worlds = take_device(first_device, ranks), self._own_worlds(ranks)
+        self.ranks, seed = replace(ranks, share=worlds / recipe.envs), ranks.seed(recipe.seed)
         keep_freed_memory()
         observer = task.observe(robot)
-        units = sum(getattr(settings, "hidden", ()) + settings.critic_hidden)
-        _require_memory(recipe, self.sim, self.device, len(observer.mirror) + units // 4)
+        features = len(observer.mirror) + sum(self._actor_layers() + settings.critic_hidden) // 4
+        require_memory(recipe.envs, settings.rollout_steps * features, self.sim, self.device, self.ranks)
         self.environment = task.simulate(
-            robot, recipe.envs, recipe.seed, recipe.randomize, self.sim, self.device, recipe.max_contacts
+            robot, worlds, seed, recipe.randomize, self.sim, self.device, recipe.max_contacts
         )
+        if recipe.overlap and self.environment.device != CPU:
+            raise InputError(f"--overlap is for physics on the CPU, and {self.sim} runs on the GPU: add --sim mujoco")
         first = self.environment.reset()
         self.environment.stagger()
-        self.symmetric = getattr(settings, "symmetry", False) and self.environment.symmetric
+        self.symmetric = self._seeks_symmetry() and self.environment.symmetric
         with seeded(recipe.seed):
             self.agent = self._make_agent(observer, self.environment.privileged_mirror())
-        # Another stream than the environment's, or exploration would repeat its draws.
-        self.generator = torch.Generator(self.device).manual_seed(recipe.seed ^ 0x9E3779B9)
         self.number_type = number_type(settings.precision, self.device)
-        self.collector = Collector(
-            self.environment, first, self.agent, self._rollout_steps(), self.number_type, self.generator
-        )
-        self.ppo = self._make_update()
+        acting, place = (self.agent.twin(CPU), CPU) if recipe.overlap else (self.agent, self.device)
+        self.generator, acting_type = torch.Generator(place), number_type(settings.precision, place)
+        self.collector = Collector(self.environment, first, acting, self._rollout_steps(), acting_type, self.generator)
+        self.ppo = self._make_update(torch.Generator(self.device) if recipe.overlap else self.generator)
+        self.overlap = Overlap(self.collector, self.ppo) if recipe.overlap else None
+        self._seed_learning(seed)
         if recipe.cuda_graphs:
             self.ppo.graphs = Graphs.on(self.device)
             if self.environment.device == self.device:
@@ -101,47 +106,68 @@ class Trainer:
 
     def describe(self) -> str:
         precision = str(self.number_type).removeprefix("torch.")
-        text = f"{self.recipe.envs} worlds in {self.sim}, learning on {self.device} in {precision}"
-        lopsided = self.robot.kind == "legged" and getattr(self.recipe.ppo, "symmetry", False) and not self.symmetric
-        return text + "; the robot is not symmetric" * lopsided
+        worlds = f"{self.recipe.envs} worlds" + f" over {self.ranks.size} ranks" * (self.ranks.size > 1)
+        text = f"{worlds} in {self.sim}, learning on {self.device} in {precision}"
+        lopsided = self.robot.kind == "legged" and self._seeks_symmetry() and not self.symmetric
+        return text + " meanwhile" * self.recipe.overlap + "; the robot is not symmetric" * lopsided
 
     def deployed(self) -> torch.nn.Module:
         return self.agent.policy
 
     def iterate(self) -> Row:
         began, progress = time.perf_counter(), self.steps / self.recipe.steps
-        self.environment.set_progress(progress)
-        if self.steps == 0 and not self.agent.critic_normalizer.count:
-            self._calibrate()
-        rollout, figures = self._collect()
-        steps = rollout.reward.numel() * self.agent.actor.chunk
-        figures |= self.ppo.update(rollout, progress, self.steps < self.recipe.ppo.critic_warmup * steps)
+        if self.steps == 0:
+            self._begin()
+        steps = len(self.collector.rollout.reward) * self.recipe.envs * self.agent.actor.chunk
+        critic_only = self.steps < self.recipe.ppo.critic_warmup * steps
+        if self.overlap is None:
+            rollout, figures = self._collect()
+            figures |= self.ppo.update(rollout, progress, critic_only)
+        else:
+            if not self.overlap.has_rollout:
+                self._collect()
+            figures = self.overlap.iterate(lambda: self._collect(ahead=steps), progress, critic_only)
         self.environment.check()
-        row = dict(zip(figures, torch.stack(list(figures.values())).tolist(), strict=True))
+        row = self.ranks.pool_figures(dict(zip(figures, torch.stack(list(figures.values())).tolist(), strict=True)))
         self.steps += steps
         self.seconds += time.perf_counter() - began
         return {"steps": self.steps, "seconds": self.seconds, "steps_per_second": self.steps / self.seconds} | row
 
     def checkpoint(self) -> dict[str, Any]:
-        return {
+        """Every rank must ask. The writer's answer holds the others' worlds too."""
+        own = {
+            "dice": self.environment.dice.generator.get_state(),
+            "exploration": self.generator.get_state(),
+            "live": {name: tensor.clone() for name, tensor in self._live().items()},
+            "overlap": None if self.overlap is None else self.overlap.state_dict(),
+        }
+        return own | {
             "steps": self.steps,
             "seconds": self.seconds,
             "agent": self.agent.state_dict(),
             "optimizer": self.ppo.optimizer.state_dict(),
-            "dice": self.environment.dice.generator.get_state(),
-            "exploration": self.generator.get_state(),
-            "live": {name: tensor.clone() for name, tensor in self._live().items()},
+            "other_ranks": self.ranks.gather(None if self.ranks.writes else own)[1:],
         }
 
     def resume(self, checkpoint: dict[str, Any]) -> None:
+        """With another number of ranks, or a change of `overlap`, the worlds begin new episodes with new seeds."""
         self.start_from(checkpoint)
         self.steps, self.seconds = checkpoint["steps"], checkpoint["seconds"]
         self.ppo.optimizer.load_state_dict(checkpoint["optimizer"])
-        self.environment.dice.generator.set_state(checkpoint["dice"])
-        self.generator.set_state(checkpoint["exploration"])
+        parts = [checkpoint, *checkpoint.get("other_ranks", [])]
+        if len(parts) != self.ranks.size or bool(checkpoint.get("overlap")) != self.recipe.overlap:
+            seed = self.ranks.seed(self.recipe.seed, self.steps)
+            self.environment.dice.generator.manual_seed(seed)
+            self._seed_learning(seed)
+            return
+        own = parts[self.ranks.rank]
+        self.environment.dice.generator.set_state(own["dice"])
+        self.generator.set_state(own["exploration"])
+        if self.overlap is not None:
+            self.overlap.load_state_dict(own["overlap"])
         with torch.inference_mode():
             for name, tensor in self._live().items():
-                tensor.copy_(checkpoint["live"][name])
+                tensor.copy_(own["live"][name])
         self.environment.resumed()
 
     def start_from(self, checkpoint: dict[str, Any]) -> None:
@@ -151,19 +177,53 @@ class Trainer:
             raise InputError("that run's networks have other sizes: keep its robot, layer sizes and --task.history")
         self.agent.load_state_dict(theirs)
 
+    def _own_worlds(self, ranks: Ranks) -> int:
+        worlds, minibatches = ranks.divide(self.recipe.envs, self._worlds_together()), self.recipe.ppo.minibatches
+        # Too few samples make fewer minibatches, and ranks with differing numbers would wait for each other for ever.
+        if len(set(worlds)) > 1 and min(worlds) * self._rollout_steps() < minibatches**2:
+            raise InputError(f"--envs {self.recipe.envs} is too few to share unevenly in {minibatches} minibatches")
+        return worlds[ranks.rank]
+
+    def _worlds_together(self) -> int:
+        return 1
+
+    def _new_actor(self) -> PpoSettings:
+        assert isinstance(self.recipe.ppo, PpoSettings)
+        return self.recipe.ppo
+
+    def _actor_layers(self) -> tuple[int, ...]:
+        return self._new_actor().hidden
+
+    def _seeks_symmetry(self) -> bool:
+        return self._new_actor().symmetry and self.task.symmetric
+
     def _make_agent(self, observer: Observer, privileged: Mirror) -> Agent:
-        settings = self.recipe.ppo
-        assert isinstance(settings, PpoSettings)
+        settings = self._new_actor()
         sizes = settings.hidden, settings.critic_hidden, settings.deviation
         return Agent(self.robot, observer, privileged, *sizes, self.symmetric, self.device, self.task.act(self.robot))
 
-    def _make_update(self) -> Ppo:
-        return Ppo(self.agent, self.recipe.ppo, self.number_type, self.generator)
+    def _make_update(self, generator: torch.Generator) -> Ppo:
+        return Ppo(self.agent, self.recipe.ppo, self.number_type, generator, self.ranks)
+
+    def _seed_learning(self, seed: int) -> None:
+        """Other streams than the environment's, or they would repeat its draws. Without overlap, the two are one."""
+        self.ppo.generator.manual_seed(seed ^ 0x85EBCA6B)
+        self.generator.manual_seed(seed ^ 0x9E3779B9)
 
     def _rollout_steps(self) -> int:
         return self.recipe.ppo.rollout_steps
 
-    def _collect(self) -> tuple[Rollout, dict[str, Tensor]]:
+    def _begin(self) -> None:
+        if self.ranks.size > 1:  # one seed may give other weights on another kind of processor
+            self.start_from(self.ranks.broadcast({"agent": self.agent.state_dict()}))
+        if not self.agent.critic_normalizer.count:
+            self._calibrate()
+
+    def _collect(self, ahead: int = 0) -> tuple[Rollout, dict[str, Tensor]]:
+        """The rollout that will be learned from `ahead` steps from now."""
+        if self.overlap is not None and not ahead:
+            self.collector.agent.follow(self.agent)
+        self.environment.set_progress(min((self.steps + ahead) / self.recipe.steps, 1.0))
         with one_torch_thread():
             return self.collector.collect()
 
@@ -171,45 +231,8 @@ class Trainer:
         """One rollout that is not learned from, so that the networks start on inputs and values of the right size."""
         rollout, _ = self._collect()
         self.ppo.update_normalizers(rollout)
-        self.agent.critic.layers[-1].bias.data.copy_(rollout.reward.mean())
+        self.agent.critic.layers[-1].bias.data.copy_(self.ranks.average(rollout.reward.mean()))
 
     def _live(self) -> dict[str, Tensor]:
         collector = {f"collector.{name}": tensor for name, tensor in self.collector.tensors().items()}
         return self.environment.tensors() | collector
-
-
-@contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """Torch's idle threads spin, and would take the cores from the physics."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """For new networks' weights, without touching the caller's random numbers."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
-
-
-def keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, so that each update would fault all its pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 512 * 1024**2)
-        libc.mallopt(mmap_threshold, 32 * 1024**2)
-
-
-def _require_memory(recipe: Recipe, sim: str, device: torch.device, features: int) -> None:
-    per_world = ENGINE_BYTES_PER_WORLD[sim] + recipe.ppo.rollout_steps * features * BYTES_PER_FEATURE
-    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
-    if recipe.envs * per_world > free:
-        raise InputError(
-            f"--envs {recipe.envs} needs about {recipe.envs * per_world / 1e9:,.1f} GB of memory and "
-            f"{free / 1e9:.1f} GB is free, which holds {free // per_world:,} worlds"
-        )

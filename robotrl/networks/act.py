@@ -30,9 +30,12 @@ class Actuator(Part):
 
 
 class JointTargets(Actuator):
-    """Position targets round the default pose and an `offset`, kept within the joints' ranges."""
+    """Position targets round the default pose and an `offset`, kept within the joints' ranges.
 
-    outputs = ("joint_pos_target",)
+    A wheel's target is a speed instead, within its motor's.
+    """
+
+    is_wheel: Tensor
     default_pos: Tensor
     scale: Tensor
     lowest: Tensor
@@ -43,18 +46,30 @@ class JointTargets(Actuator):
         self.mirror = find_symmetry(robot).joints
         self.constant("default_pos", robot.default_joint_pos)
         self.constant("scale", robot.action_scale)
-        self.constant("lowest", robot.joint_pos_min)
-        self.constant("highest", robot.joint_pos_max)
+        self.constant("lowest", np.where(robot.is_wheel, -robot.max_speed, robot.joint_pos_min))
+        self.constant("highest", np.where(robot.is_wheel, robot.max_speed, robot.joint_pos_max))
+        self.constant("is_wheel", robot.is_wheel)
+        self.outputs = ("joint_pos_target", "joint_vel_target") if robot.wheels else ("joint_pos_target",)
 
     def forward(self, action: Tensor, offset: Tensor | float) -> tuple[dict[str, Tensor], Tensor]:
         """The commands, and the whole action that they amount to, with the offset and the clipping."""
         target = torch.minimum(
             torch.maximum(self.default_pos + offset + self.scale * action, self.lowest), self.highest
         )
-        return {"joint_pos_target": target}, (target - self.default_pos) / self.scale
+        commands = {"joint_pos_target": target}
+        if "joint_vel_target" in self.outputs:
+            commands = {"joint_pos_target": target * (1 - self.is_wheel), "joint_vel_target": target * self.is_wheel}
+        return commands, (target - self.default_pos) / self.scale
 
     def action_for(self, commands: Signals, offset: Tensor | float) -> Tensor:
-        return (commands["joint_pos_target"] - self.default_pos - offset) / self.scale
+        return (join_targets(commands, self.is_wheel) - self.default_pos - offset) / self.scale
+
+
+def join_targets(commands: Signals, is_wheel: Tensor) -> Tensor:
+    """What an engine takes: an angle for each joint, but a speed for each wheel."""
+    if "joint_vel_target" not in commands:
+        return commands["joint_pos_target"]
+    return torch.where(is_wheel > 0, commands["joint_vel_target"], commands["joint_pos_target"])
 
 
 class BoxAction(Actuator):

@@ -5,8 +5,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robotrl.networks.observe import Signals, Term
+from robotrl.networks.observe import Part, Signals, Term
 from robotrl.robots.description import Robot
+from robotrl.robots.shapes import most_contacts
+from robotrl.robots.size import hip_height, leg_joints, wheeled_feet
 from robotrl.robots.symmetry import SCALAR, TWIST, Mirror, find_symmetry
 from robotrl.runtime.signals import Array
 
@@ -18,6 +20,8 @@ DRIFT_SECONDS = 1.2  # old drift is forgotten with this time constant
 LARGEST_DRIFT = 0.13  # metres or radians; a robot that is held back must not wind up
 DRIFT_GAIN = 1.2  # 1/s: lost ground is made up at this rate
 STRIDE_LEAD_SECONDS = 0.05  # joints follow their targets about this late
+FULL_STEP_SKID = 0.1  # m/s across its wheels, from which a robot on wheels takes full steps
+LEVEL_WEIGHT = 0.4  # hip heights of a sole's travel that count as much as a radian of its tilt
 
 
 def ease(eased: Tensor, command: Tensor, seconds: float) -> Tensor:
@@ -57,6 +61,24 @@ def swing_signs(robot: Robot) -> Array:
     return (-1.0) ** (feet_ahead + left)
 
 
+class Skid(Part):
+    """Shortens the clock's hands: on wheels, a robot steps only as far as they would have to skid."""
+
+    across: Tensor  # [3, feet]: each wheel's speed along its axle, for each unit of command
+
+    def __init__(self, robot: Robot) -> None:
+        super().__init__()
+        self.rolls = bool(wheeled_feet(robot).all())
+        ahead = robot.foot_rest_pos[:, 0] - robot.foot_rest_pos[:, 0].mean()
+        across = np.array([0 * ahead, 0 * ahead + 1, ahead]) / (FULL_STEP_SKID * len(ahead))
+        self.constant("across", across * (len(ahead) > 2))  # two wheels balance, and neither can be lifted
+
+    def forward(self, hands: Tensor, eased: Tensor) -> Tensor:
+        if not self.rolls:
+            return hands
+        return hands * (eased[:, :3] @ self.across).abs().sum(dim=1, keepdim=True).clamp(max=1)
+
+
 class EasedCommand(Term):
     """The velocity command without its jumps, which would jolt the motors or topple a robot told to stop at speed."""
 
@@ -83,12 +105,14 @@ class Clock(Term):
     memory_size = 1
     mirror = Mirror.signs(-1, -1)  # the mirror image is half a cycle on
 
-    def __init__(self, gait_hz: float, control_hz: float) -> None:
+    def __init__(self, gait_hz: float, control_hz: float, skid: Skid | None = None) -> None:
         super().__init__()
+        self.skid = skid
         self.cycles_per_step, self.lead = gait_hz / control_hz, gait_hz * STRIDE_LEAD_SECONDS
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
-        return clock_hands(memory + self.lead, signals["eased"])
+        hands = clock_hands(memory + self.lead, signals["eased"])
+        return hands if self.skid is None else self.skid(hands, signals["eased"])
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         phase = memory + self.cycles_per_step
@@ -130,15 +154,23 @@ class Stride(Term):
     reach: Tensor  # [3, joints], for each unit of command
     press: Tensor  # [joints]
     press_shift: Tensor  # [joints]
+    roll: Tensor  # [3, joints]: the wheels' speeds, for each unit of command
 
     def __init__(self, robot: Robot, gait_hz: float, step_height: float) -> None:
         super().__init__()
         self.mirror = find_symmetry(robot).joints
         signs, jacobian = swing_signs(robot), _foot_jacobian(robot)
-        inverse = np.linalg.pinv(jacobian.reshape(-1, len(robot.joints)), rcond=0.05).reshape(len(robot.joints), -1, 3)
+        inverse = np.linalg.pinv(jacobian.reshape(-1, len(robot.joints)), rcond=0.05)
+        inverse = inverse.reshape(len(robot.joints), len(signs), -1)[..., :3]
         place_speed = np.zeros((3, len(signs), 3))  # of each foot's place under the body, for each unit of command
         place_speed[0, :, 0] = place_speed[1, :, 1] = 1
         place_speed[2, :, 0], place_speed[2, :, 1] = -robot.foot_rest_pos[:, 1], robot.foot_rest_pos[:, 0]
+        roll = np.zeros((3, len(robot.joints)))
+        for foot in np.flatnonzero(wheeled_feet(robot)):  # a wheel rolls as far as it can, and steps the rest
+            axle = leg_joints(robot)[foot][-1]
+            wheel, ahead = robot.joint_ids.tolist().index(axle), np.cross(robot.rest.xaxis[axle], (0, 0, 1))
+            roll[:, wheel] = place_speed[:, foot] @ ahead / robot.wheel_radius[wheel]
+            place_speed[:, foot] -= np.outer(place_speed[:, foot] @ ahead, ahead)
         # A foot is down for half a cycle, so it goes a quarter of a cycle's travel to either side of its place.
         reach = -signs[:, None] * place_speed / (4 * gait_hz)
         # Half of what would hold the body up: with all of it, the untrained robot hops and tips.
@@ -149,17 +181,23 @@ class Stride(Term):
         self.constant("reach", np.einsum("jfx,cfx->cj", inverse, reach))
         self.constant("press", press.sum(axis=0))
         self.constant("press_shift", -signs @ press)
+        self.constant("roll", roll)
+        self.rolls = bool(roll.any())
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         sine, cosine = signals["clock"][:, :1], signals["clock"][:, 1:]
         twist = wanted_twist(signals["eased"], signals["drift"])
         lifting = torch.relu(sine * self.swing_sign) @ self.lift
-        return lifting + (cosine * twist) @ self.reach + self.press + (2 * sine).clamp(-1, 1) * self.press_shift
+        offset = lifting + (cosine * twist) @ self.reach + self.press + (2 * sine).clamp(-1, 1) * self.press_shift
+        return offset + twist @ self.roll if self.rolls else offset
 
 
 def _foot_jacobian(robot: Robot) -> Array:
-    """[feet, 3, joints], in the default pose."""
-    jacobian = np.zeros((len(robot.feet), 3, robot.model.nv))
-    for rows, name in zip(jacobian, robot.feet, strict=True):
-        mujoco.mj_jacGeom(robot.model, robot.rest, rows, None, robot.model.geom(name).id)
-    return jacobian[:, :, 6:]
+    """[feet, 6, joints], in the default pose: how each foot moves and, if it has a flat sole, how it tilts."""
+    model, jacobian = robot.model, np.zeros((len(robot.feet), 6, robot.model.nv))
+    for rows, geoms, centre, rolls in zip(
+        jacobian, robot.foot_geoms, robot.foot_rest_pos, wheeled_feet(robot), strict=True
+    ):
+        mujoco.mj_jac(model, robot.rest, rows[:3], rows[3:], centre, model.geom_bodyid[geoms[0]])
+        rows[3:] *= LEVEL_WEIGHT * hip_height(robot) * (most_contacts(model, geoms) > 2 and not rolls)
+    return robot.linkage.by_motor(jacobian) * ~robot.is_wheel

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import mujoco
 import numpy as np
 import torch
 from torch import Tensor
@@ -25,15 +26,20 @@ class Kinematics(Part):
     motions: Tensor  # from each joint's sine, cosine and travel to the 4 x 4 motion of each joint of the chain
     still: Tensor
     tool: Tensor
+    followed: Tensor
 
     def __init__(self, robot: Robot) -> None:
         super().__init__()
-        self.chain = robot.tool_joints()
-        motions = np.zeros((3, len(robot.joints), len(self.chain), 4, 4))
+        self.chain = robot.chain(robot.model.site(robot.tool).bodyid[0])
+        # Where a passive joint carries the tool, it gets a column after the motors', from those that it follows.
+        passive = [robot.model.joint(name).id for name in robot.passive]
+        self.is_linked = not set(passive).isdisjoint(self.chain)
+        columns = [*robot.joint_ids.tolist(), *passive * self.is_linked]
+        motions = np.zeros((3, len(columns), len(self.chain), 4, 4))
         still = np.tile(np.eye(4), (len(self.chain), 1, 1))
-        for link, joint in enumerate(self.chain):
-            rest, screw = robot.rest.joint(robot.joints[joint]), np.zeros((4, 4))
-            if robot.joint_is_hinge[joint]:
+        for link, joint_id in enumerate(self.chain):
+            joint, rest, screw = columns.index(joint_id), robot.rest.joint(joint_id), np.zeros((4, 4))
+            if robot.model.jnt_type[joint_id] == mujoco.mjtJoint.mjJNT_HINGE:
                 screw[:3, :3], screw[:3, 3] = np.cross(np.eye(3), rest.xaxis), np.cross(rest.xanchor, rest.xaxis)
                 motions[0, joint, link], motions[1, joint, link] = screw, -screw @ screw
                 still[link] += screw @ screw
@@ -42,12 +48,15 @@ class Kinematics(Part):
         site, tool = robot.rest.site(robot.tool), np.eye(4)
         tool[:3, :3], tool[:3, 3] = site.xmat.reshape(3, 3), site.xpos
         self.constant("default_pos", robot.default_joint_pos)
-        self.constant("motions", motions.reshape(3 * len(robot.joints), -1))
+        self.constant("motions", motions.reshape(3 * len(columns), -1))
         self.constant("still", still.ravel())
         self.constant("tool", tool)
+        self.constant("followed", robot.linkage.slopes)
 
     def forward(self, joint_pos: Tensor) -> Hand:
         travel = joint_pos - self.default_pos
+        if self.is_linked:
+            travel = torch.cat([travel, travel @ self.followed], dim=1)
         links = torch.addmm(self.still, torch.cat([travel.sin(), travel.cos(), travel], dim=1), self.motions)
         first, *rest = links.view(-1, len(self.chain), 4, 4).unbind(dim=1)
         frame = first

@@ -76,16 +76,22 @@ class Gravity(Term):
 
 
 class Joints(Term):
+    """Angles and speeds. A wheel's angle means nothing and grows without end, so it is seen as zero."""
+
     signals = ("joint_pos", "joint_vel")
     default_pos: Tensor
+    has_angle: Tensor
 
     def __init__(self, robot: Robot) -> None:
         super().__init__()
         self.mirror = find_symmetry(robot).joints * 2
         self.constant("default_pos", robot.default_joint_pos)
+        self.constant("has_angle", ~robot.is_wheel)
+        self.rolls = bool(robot.wheels)
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
-        return torch.cat([signals["joint_pos"] - self.default_pos, signals["joint_vel"]], dim=1)
+        angles = signals["joint_pos"] - self.default_pos
+        return torch.cat([angles * self.has_angle if self.rolls else angles, signals["joint_vel"]], dim=1)
 
 
 class Observation(NamedTuple):

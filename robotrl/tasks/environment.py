@@ -8,6 +8,7 @@ from torch import Tensor
 
 from robotrl.engines.protocol import Engine, Rows
 from robotrl.errors import InputError
+from robotrl.networks.act import join_targets
 from robotrl.tasks.delay import DelayLine
 from robotrl.tasks.episodes import Episodes, Step, tamed
 from robotrl.tasks.randomization import Randomization
@@ -54,7 +55,7 @@ class Environment(Episodes):
         if shoved is not self._never:
             self.shove(dice.uniform(self.randomization.shove_speed, worlds) * shoved)
 
-        target = torch.where(fresh[:, None], world.default_joint_pos, commands["joint_pos_target"])
+        target = torch.where(fresh[:, None], world.default_joint_pos, join_targets(commands, world.is_wheel))
         state = tamed(self.engine.step(self.command_delay(target, fresh)), self.engine.sparse_rows)
         world.update(state, target, fresh)
         rewards, failures, reward, failed = self._judge(state.diverged, fresh)

@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Engine, Pose
 from robotrl.networks.act import JointTargets
+from robotrl.networks.rotations import from_rotation_vector
 from robotrl.robots.description import Robot
 from robotrl.settings import Positive
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.environment import Environment
 from robotrl.tasks.randomization import Randomization, Variation
+from robotrl.tasks.scaling import SPEED
 from robotrl.tasks.task import Ranges, Task
 from robotrl.tasks.world import World
 
@@ -38,7 +41,25 @@ class LeggedTask(Task):
         raise NotImplementedError
 
     def start(self, world: World, dice: Dice, rows: int) -> Pose:
-        raise NotImplementedError
+        joints = len(world.robot.joints)
+        height = world.hip_height * dice.uniform((1.0, 1.05), rows, 1) + (
+            world.robot.standing_height - world.hip_height
+        )
+        heading = torch.nn.functional.pad(dice.within(torch.pi, rows, 1), (2, 0))
+        return Pose(
+            base_pos=torch.nn.functional.pad(height, (2, 0)),
+            base_quat=from_rotation_vector(heading + dice.within(0.05, rows, 3)),
+            base_vel=dice.within(0.2 * SPEED.factor(world.size), rows, 3),
+            base_gyro=dice.within(0.2, rows, 3),
+            joint_pos=world.default_joint_pos + dice.within(0.1, rows, joints),
+            joint_vel=dice.within(0.5, rows, joints),
+        )
+
+    def failures(self, world: World) -> dict[str, Tensor]:
+        return {
+            "tilted": world.up[:, 2] < 0.7,
+            "collapsed": world.state.base_pos[:, 2] < world.robot.standing_height - 0.5 * world.hip_height,
+        }
 
     def command_ranges(self) -> Ranges:
         raise NotImplementedError

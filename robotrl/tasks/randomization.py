@@ -7,8 +7,11 @@ from typing import Annotated
 from torch import Tensor
 
 from robotrl.engines.protocol import Parameters
+from robotrl.robots.description import Robot
+from robotrl.robots.size import size_of
 from robotrl.settings import Bounds, Checked, NonNegative, Positive, Range
 from robotrl.tasks.dice import Dice
+from robotrl.tasks.scaling import LENGTH, MASS, SPEED, scaled
 
 Scale = Annotated[Range, Bounds(0, 100)]
 PositiveScale = Annotated[Range, Bounds(0, 100, low_excluded=True)]
@@ -23,6 +26,9 @@ class Variation(Checked):
         """Without what only some robots can bear."""
         return self
 
+    def scaled_to(self, robot: Robot) -> "Variation":
+        return scaled(self, size_of(robot))
+
 
 def draw_scales(settings: Variation, dice: Dice, rows: int, joints: int) -> dict[str, Tensor]:
     """The `Parameters` of each joint, from the settings of the same names."""
@@ -36,11 +42,11 @@ class Randomization(Variation):
 
     friction: PositiveScale = (0.3, 1.0)
     """Between the feet and the floor."""
-    payload: Annotated[Range, Bounds(-1000, 1000)] = (-0.5, 2.5)
+    payload: Annotated[Range, Bounds(-1000, 1000), MASS] = (-0.5, 2.5)
     """Kilograms added to the base."""
     mass_scale: PositiveScale = (0.95, 1.05)
     """Multiplies every link's mass and inertia."""
-    com_offset: NonNegative = 0.02
+    com_offset: Annotated[NonNegative, LENGTH] = 0.02
     """Metres by which the base's centre of mass moves along each axis."""
     kp_scale: Scale = (0.9, 1.1)
     kd_scale: Scale = (0.8, 1.2)
@@ -60,13 +66,19 @@ class Randomization(Variation):
     joint_pos_bias: NonNegative = 0.015
     gyro_bias: NonNegative = 0.02
     tilt_bias: NonNegative = 0.02
-    shove_speed: Scale = (0.3, 0.65)
+    shove_speed: Annotated[Scale, SPEED] = (0.3, 0.65)
     """Metres per second added to the base, in any horizontal direction."""
     shove_seconds: Positive = 1.2
     """Mean time between shoves."""
 
     def harmless(self) -> "Randomization":
         return dataclasses.replace(self, payload=(0, 0))
+
+    def scaled_to(self, robot: Robot) -> "Randomization":
+        """The base itself may be light, with the trunk's mass in links that are fixed to it."""
+        sized, base_mass = scaled(self, size_of(robot)), float(robot.model.body_mass[robot.model.jnt_bodyid[0]])
+        lightest = max(sized.payload[0], -float(f"{base_mass / 2:.2g}"))
+        return dataclasses.replace(sized, payload=(lightest, max(lightest, sized.payload[1])))
 
     def draw(self, dice: Dice, rows: int, joints: int) -> Parameters:
         return Parameters(

@@ -1,11 +1,13 @@
 """What a task must say."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import torch
 from torch import Tensor
+from typing_extensions import Self
 
 from robotrl.engines import CPU, make_engine
 from robotrl.errors import InputError
@@ -13,10 +15,12 @@ from robotrl.networks.act import Actuator
 from robotrl.networks.observe import Observer
 from robotrl.robots.description import Robot
 from robotrl.robots.scene import Scene, training_scene
+from robotrl.robots.size import size_of
 from robotrl.robots.symmetry import Mirror
-from robotrl.settings import Bounds, Checked, Positive
+from robotrl.settings import Bounds, Checked, Positive, from_mapping
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.randomization import Variation
+from robotrl.tasks.scaling import scaled
 
 Ranges = tuple[tuple[float, float], ...]
 
@@ -48,6 +52,27 @@ class Task(Checked):
         if robot.kind != self.kind:
             raise InputError(f"the task {self.name} is for {self.kind} robots, and {robot.name} is {robot.kind}")
 
+    def for_robot(self, robot: Robot) -> Self:
+        """What was left at its default is scaled to the robot, and then taken from its robot.yaml if that gives it."""
+        self.require_fit(robot)
+        plain = type(self)()
+        suited = plain.scaled_to(robot)
+        if own := robot.tasks.get(self.name):
+            suited = from_mapping(type(self), own, f"{robot.folder / 'robot.yaml'}, tasks.{self.name}", suited)
+        names = [field.name for field in dataclasses.fields(self)]
+        left = [name for name in names if getattr(self, name) == getattr(plain, name)]
+        return dataclasses.replace(self, **{name: getattr(suited, name) for name in left})
+
+    def scaled_to(self, robot: Robot) -> Self:
+        return scaled(self, size_of(robot))
+
+    def randomization_for(self, robot: Robot) -> Variation:
+        """The usual one, scaled to the robot, under what its robot.yaml gives."""
+        usual = self.randomization.scaled_to(robot)
+        if not robot.randomize:
+            return usual
+        return from_mapping(type(usual), robot.randomize, f"{robot.folder / 'robot.yaml'}, randomize", usual)
+
     def simulate(
         self,
         robot: Robot,
@@ -61,7 +86,7 @@ class Task(Checked):
     ) -> Episodes:
         """By default in the scene for training, with the task's usual randomisation."""
         self.require_fit(robot)
-        randomization, usual = randomization or self.randomization, type(self.randomization)
+        randomization, usual = randomization or self.randomization_for(robot), type(self.randomization)
         if not isinstance(randomization, usual):
             raise InputError(f"the task {self.name} is randomised by {usual.__name__}: start from Recipe.of(task)")
         scene = scene or self.scene(robot)

@@ -44,7 +44,9 @@ class TaskVectorEnv(VectorEnv):
         if num_envs < 1:
             raise InputError(f"num_envs must be at least 1, not {num_envs}")
         self.robot = robot if isinstance(robot, Robot) else load_robot(robot)
-        self.task = task if isinstance(task, Task) else find_task(task, self.robot.name)()
+        if not isinstance(task, Task):
+            task = find_task(task, self.robot.name, named_by_user=True)().for_robot(self.robot)
+        self.task = task
         self.num_envs = num_envs
         self.episodes = self.task.simulate(
             self.robot, num_envs, 0, randomization, *choose(sim, device, self.robot.kind), max_contacts

@@ -1,20 +1,22 @@
 """Follow a velocity command on legs."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import torch
 from torch import Tensor
+from typing_extensions import Self
 
-from robotrl.engines.protocol import Pose
-from robotrl.networks.gait import Clock, Drift, EasedCommand, Stride, clock_hands
+from robotrl.networks.gait import Clock, Drift, EasedCommand, Skid, Stride, clock_hands
 from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer
-from robotrl.networks.rotations import from_rotation_vector
 from robotrl.robots.description import Robot
+from robotrl.robots.size import wheeled_feet
 from robotrl.robots.symmetry import ROTATION, SCALAR, TWIST, VECTOR, Mirror
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.legged import LeggedTask
+from robotrl.tasks.scaling import LENGTH, PACED_RATE, PACED_SPEED, RATE, SPEED
 from robotrl.tasks.world import HIDDEN_MIRROR, World
 
 
@@ -23,15 +25,15 @@ class WalkWeights(Checked):
     """`alive` is paid at every step, and the rest are costs."""
 
     alive: NonNegative = 9.0
-    velocity: NonNegative = 4.0
-    yaw_rate: NonNegative = 1.0
-    drift: NonNegative = 8.0
+    velocity: Annotated[NonNegative, SPEED.per()] = 4.0
+    yaw_rate: Annotated[NonNegative, RATE.per()] = 1.0
+    drift: Annotated[NonNegative, SPEED.per()] = 8.0
     gait: NonNegative = 3.0
-    slip: NonNegative = 0.3
+    slip: Annotated[NonNegative, SPEED.per()] = 0.3
     upright: NonNegative = 10.0
-    height: NonNegative = 50.0
-    bounce: NonNegative = 1.0
-    wobble: NonNegative = 0.05
+    height: Annotated[NonNegative, LENGTH.per(2)] = 50.0
+    bounce: Annotated[NonNegative, SPEED.per(2)] = 1.0
+    wobble: Annotated[NonNegative, RATE.per(2)] = 0.05
     pose: NonNegative = 0.1
     smoothness: NonNegative = 0.1
     jitter: NonNegative = 1.0
@@ -45,24 +47,29 @@ class Walk(LeggedTask):
 
     name: ClassVar[str] = "walk"
 
-    forward_speed: NonNegative = 1.0
+    forward_speed: Annotated[NonNegative, PACED_SPEED] = 1.0
     """Commands reach this many metres per second, forwards and backwards."""
-    sideways_speed: NonNegative = 0.5
-    yaw_rate: NonNegative = 1.0
+    sideways_speed: Annotated[NonNegative, PACED_SPEED] = 0.5
+    yaw_rate: Annotated[NonNegative, PACED_RATE] = 1.0
     """Radians per second."""
     standing_share: Fraction = 0.1
     """Of commands that are zero."""
     corner_share: Fraction = 0.15
     """Of commands that are at, or up to a tenth past, a corner of the range."""
-    gait_hz: Annotated[Positive, Bounds(high=10)] = 3.0
-    step_height: Positive = 0.065
+    gait_hz: Annotated[Positive, Bounds(high=10), PACED_RATE] = 3.0
+    step_height: Annotated[Positive, LENGTH] = 0.065
     """Metres."""
     history: Annotated[int, Bounds(1, 100)] = 2
     """Control steps of sensor readings that the policy sees."""
     weights: WalkWeights = WalkWeights()
 
+    def scaled_to(self, robot: Robot) -> Self:
+        sized, balances = super().scaled_to(robot), wheeled_feet(robot).sum() == len(robot.feet) == 2
+        return dataclasses.replace(sized, sideways_speed=0.0) if balances else sized
+
     def observe(self, robot: Robot) -> Observer:
-        clock, stride = Clock(self.gait_hz, self.control_hz), Stride(robot, self.gait_hz, 1.1 * self.step_height)
+        clock = Clock(self.gait_hz, self.control_hz, Skid(robot))
+        stride = Stride(robot, self.gait_hz, 1.1 * self.step_height)
         return Observer(
             remembered=[Gyro(), Gravity(), Joints(robot), LastAction(robot)],
             current=[EasedCommand(self.control_hz), Drift(self.control_hz), clock, stride],
@@ -80,9 +87,9 @@ class Walk(LeggedTask):
             (state.base_gyro, ROTATION),
             (world.up, VECTOR),
             (state.base_pos[:, 2:], SCALAR),
-            (state.joint_pos - world.default_joint_pos, joints),
+            (world.joint_angle - world.default_joint_pos, joints),
             (state.joint_vel, joints),
-            (world.target - state.joint_pos, joints),
+            (world.target - world.joint_angle, joints),
             (world.foot_height, feet),
             (world.foot_vel[..., 2], feet),
             (world.command, TWIST),
@@ -92,19 +99,6 @@ class Walk(LeggedTask):
             (world.eased, EasedCommand.mirror),
             (world.hidden, HIDDEN_MIRROR),
         ]
-
-    def start(self, world: World, dice: Dice, rows: int) -> Pose:
-        joints = len(world.robot.joints)
-        height = world.robot.standing_height * dice.uniform((1.0, 1.05), rows, 1)
-        heading = torch.nn.functional.pad(dice.within(torch.pi, rows, 1), (2, 0))
-        return Pose(
-            base_pos=torch.nn.functional.pad(height, (2, 0)),
-            base_quat=from_rotation_vector(heading + dice.within(0.05, rows, 3)),
-            base_vel=dice.within(0.2, rows, 3),
-            base_gyro=dice.within(0.2, rows, 3),
-            joint_pos=world.default_joint_pos + dice.within(0.1, rows, joints),
-            joint_vel=dice.within(0.5, rows, joints),
-        )
 
     def command_ranges(self) -> tuple[tuple[float, float], ...]:
         return tuple((-reach, reach) for reach in (self.forward_speed, self.sideways_speed, self.yaw_rate))
@@ -119,7 +113,7 @@ class Walk(LeggedTask):
     def rewards(self, world: World) -> dict[str, Tensor]:
         state = world.state
         wanted_lift = torch.relu(self._clock(world)[:, :1] * world.swing_sign)
-        grounded = (1 - world.foot_height / 0.02).clamp(0, 1)
+        grounded = (1 - world.foot_height / (0.02 * world.size.length)).clamp(0, 1) * world.foot_grips
         torque_share, speed_share = state.joint_torque / world.max_torque, state.joint_vel / world.max_speed
         range_share = (state.joint_pos - world.joint_pos_middle) / world.joint_pos_reach
         near_limits = torch.cat([torque_share.abs() - 0.7, speed_share.abs() - 0.6, range_share.abs() - 0.9], dim=1)
@@ -127,14 +121,14 @@ class Walk(LeggedTask):
         costs = {
             "velocity": world.twist_error[:, :2].norm(dim=1),
             "yaw_rate": world.twist_error[:, 2].abs(),
-            "drift": world.drift[:, :2].norm(dim=1) + 0.6 * world.drift[:, 2].abs(),
+            "drift": world.drift[:, :2].norm(dim=1) + 0.6 * world.size.length * world.drift[:, 2].abs(),
             "gait": (world.foot_height / self.step_height - wanted_lift).abs().mean(dim=1),
             "slip": (grounded * world.foot_vel[..., :2].norm(dim=2)).sum(dim=1),
             "upright": world.up[:, :2].square().sum(dim=1),
-            "height": (state.base_pos[:, 2] - 0.9 * world.robot.standing_height).square(),
+            "height": (state.base_pos[:, 2] - (world.robot.standing_height - 0.1 * world.hip_height)).square(),
             "bounce": state.base_vel[:, 2].square(),
             "wobble": state.base_gyro[:, :2].square().sum(dim=1),
-            "pose": (state.joint_pos - world.default_joint_pos).square().sum(dim=1),
+            "pose": (world.joint_angle - world.default_joint_pos).square().sum(dim=1),
             "smoothness": world.target_change.square().sum(dim=1),
             "jitter": world.target_jerk.square().sum(dim=1),
             "effort": torque_share.square().sum(dim=1),
@@ -143,11 +137,6 @@ class Walk(LeggedTask):
         alive = torch.full_like(world.age, self.weights.alive)
         return {"alive": alive} | {name: -getattr(self.weights, name) * cost for name, cost in costs.items()}
 
-    def failures(self, world: World) -> dict[str, Tensor]:
-        return {
-            "tilted": world.up[:, 2] < 0.7,
-            "collapsed": world.state.base_pos[:, 2] < 0.5 * world.robot.standing_height,
-        }
-
     def _clock(self, world: World) -> Tensor:
-        return clock_hands(world.age[:, None] * (self.gait_hz / self.control_hz), world.eased)
+        hands = clock_hands(world.age[:, None] * (self.gait_hz / self.control_hz), world.eased)
+        return world.skid(hands, world.eased)

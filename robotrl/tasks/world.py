@@ -1,15 +1,18 @@
 """The true state of every world, as tasks read it."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import State
-from robotrl.networks.gait import add_drift, ease, swing_signs, wanted_twist
+from robotrl.networks.gait import Skid, add_drift, ease, swing_signs, wanted_twist
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.description import Robot
+from robotrl.robots.size import hip_height, size_of, wheeled_feet
 from robotrl.robots.symmetry import SCALAR, VECTOR, find_symmetry
 
 HIDDEN_MIRROR = SCALAR * 3 + VECTOR
+WHEEL_ACTION_RADIANS = 0.25  # what a unit of action on a wheel counts as, in the changes of the targets
 
 
 class World:
@@ -24,6 +27,7 @@ class World:
     twist_error: Tensor  # from the eased command, with what makes up for drift
     foot_vel: Tensor  # [worlds, feet, 3], world frame
     foot_height: Tensor  # of each sole
+    joint_angle: Tensor  # `state.joint_pos`, with zeros for wheels
     target_jerk: Tensor
 
     def __init__(self, robot: Robot, worlds: int, control_hz: float, device: torch.device) -> None:
@@ -38,6 +42,10 @@ class World:
         self.max_torque, self.max_speed = constant(robot.max_torque), constant(robot.max_speed)
         self.foot_radius = constant(robot.foot_radius)
         self.swing_sign = constant(swing_signs(robot))
+        self.size, self.hip_height = size_of(robot), hip_height(robot)
+        self.is_wheel, self.foot_grips = constant(robot.is_wheel), constant(~wheeled_feet(robot))
+        self.skid = Skid(robot).to(device)
+        self._target_unit = constant(np.where(robot.is_wheel, WHEEL_ACTION_RADIANS / robot.action_scale, 1))
         self._rotations = Rotations().to(device)
 
         joints, feet = len(robot.joints), len(robot.feet)
@@ -55,7 +63,9 @@ class World:
         continuing = (~fresh).float()
         self.state = state
         self.age.add_(1).mul_(continuing)
-        change = (target - self.target) * continuing[:, None]
+        self.joint_angle, change = state.joint_pos, (target - self.target) * continuing[:, None]
+        if self.robot.wheels:
+            self.joint_angle, change = state.joint_pos * (1 - self.is_wheel), change * self._target_unit
         self.target_jerk = (change - self.target_change) * continuing[:, None]
         self.target_change.copy_(change)
         self.target.copy_(target)

@@ -34,9 +34,9 @@ class Pick(ArmTask):
             raise InputError(f"the task {self.name} needs a gripper, and {robot.name}'s robot.yaml names none")
 
     def shaping(self, world: ArmWorld) -> dict[str, Tensor]:
-        gripped, distance = self._gripped(world), self.distance(world)
+        gripped, distance = self._gripped(world), self.distance(world) / world.size.length
         return {
-            "reach": closeness((world.cube_pos - world.grasp_pos).norm(dim=1), 0.08),
+            "reach": closeness((world.cube_pos - world.grasp_pos).norm(dim=1), 0.08 * world.size.length),
             "grip": gripped.float(),
             "carry": gripped * (2 * closeness(distance, 0.15) + closeness(distance, 0.02)),
             "pointing": -0.5 * (1 + world.hand.axes[:, 2, 0]),

@@ -63,11 +63,12 @@ class Push(ArmTask):
 
     def shaping(self, world: ArmWorld) -> dict[str, Tensor]:
         distance, (fingers, ahead) = self.distance(world), self._frame(world)
+        length = world.size.length
         astray = (world.cube_pos - STAND_OFF * ahead - fingers).norm(dim=1)
         return {
-            "behind": torch.where(world.at_goal, 1, closeness(astray, 0.08)),
-            "near": 3 * closeness(distance, 0.12),
-            "close": closeness(distance, 0.02),
+            "behind": torch.where(world.at_goal, 1, closeness(astray, 0.08 * length)),
+            "near": 3 * closeness(distance, 0.12 * length),
+            "close": closeness(distance, 0.02 * length),
             "progress": 10 * (world.cube_vel * ahead).sum(dim=1).clamp(-0.12, 0.12) * ~world.at_goal,
             "pointing": -0.5 * (1 + world.hand.axes[:, 2, 0]),
         }

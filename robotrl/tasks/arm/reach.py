@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from torch import Tensor
 
@@ -10,6 +10,7 @@ from robotrl.settings import NonNegative, Positive
 from robotrl.tasks.arm.script import steer
 from robotrl.tasks.arm.task import ArmTask, closeness
 from robotrl.tasks.arm.world import ArmWorld
+from robotrl.tasks.scaling import PACED_TIME
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,12 @@ class Reach(ArmTask):
         "finetune": {"task": {"reward": "sparse"}},
     }
 
-    episode_seconds: Positive = 3.0
+    episode_seconds: Annotated[Positive, PACED_TIME] = 3.0
     start_spread: NonNegative = 0.5
     """Radians from the default pose, at the start."""
 
     def shaping(self, world: ArmWorld) -> dict[str, Tensor]:
-        distance = self.distance(world)
+        distance = self.distance(world) / world.size.length
         return {
             "near": 2 * closeness(distance, 0.2),
             "close": closeness(distance, 0.02),

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from robotrl.networks.arm import LARGEST_LEAD
 from robotrl.tasks.arm.world import ArmWorld
+from robotrl.tasks.scaling import PACED_SPEED
 
 GAIN = 4.0  # 1/s
 TOOL_SPEED = 0.2  # m/s
@@ -25,7 +26,7 @@ def steer(world: ArmWorld, gap: Tensor, joint_speed: float, grip: Tensor | None 
     then = torch.cat([nudged.pos, POINTING_WEIGHT * nudged.axes[:, :2, 0]], dim=1).view(len(pos), joints, -1)
     slopes = (then - now[:, None]) / NUDGE  # [worlds, joints, 5]
 
-    gap = gap * (TOOL_SPEED / GAIN / gap.norm(dim=1, keepdim=True)).clamp(max=1)
+    gap = gap * (TOOL_SPEED * PACED_SPEED.factor(world.size) / GAIN / gap.norm(dim=1, keepdim=True)).clamp(max=1)
     pull = (slopes @ torch.cat([gap, -now[:, 3:]], dim=1)[..., None])[..., 0]
     pull += POSTURE_WEIGHT**2 * (world.default_joint_pos - pos)
     # Near the end of its range a joint is pushed back, and the others take over.

@@ -18,9 +18,11 @@ from robotrl.tasks.arm.randomization import ArmRandomization
 from robotrl.tasks.arm.world import ArmWorld
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.randomization import Variation
+from robotrl.tasks.scaling import LENGTH, PACED_RATE, PACED_TIME
 from robotrl.tasks.task import Ranges, Task
 
-LOST_MARGIN = 0.1  # metres outside the workspace
+LOST_MARGIN = 0.1  # metres outside the workspace, for an arm of the SO-101's size
+TABLE_MARGIN = 0.01  # metres for any arm, which must still reach a cube
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,13 @@ class ArmTask(Task):
     moves_gripper: ClassVar[bool] = False
 
     control_hz: Annotated[float, Bounds(1, 10_000)] = 25.0
-    episode_seconds: Positive = 6.0
+    episode_seconds: Annotated[Positive, PACED_TIME] = 6.0
     reward: Literal["dense", "sparse"] = "dense"
     """The sparse reward is 1 for a step at the goal, and otherwise 0."""
-    tolerance: Positive = 0.02
+    tolerance: Annotated[Positive, LENGTH] = 0.02
     """Metres from the goal."""
     hold_seconds: Positive = 0.5
-    joint_speed: Positive = 1.5
+    joint_speed: Annotated[Positive, PACED_RATE] = 1.5
     """The fastest that the policy can move a target, in radians per second."""
     start_spread: NonNegative = 0.2
     """Radians from the default pose, at the start."""
@@ -86,7 +88,7 @@ class ArmTask(Task):
         costs = {
             "motion": -0.05 * (world.target_change / largest_step).square().sum(dim=1),
             "jitter": -0.03 * (world.target_jerk / largest_step).square().sum(dim=1),
-            "table": -(1 - world.hand.pos[:, 2] / 0.01).clamp(0, 1),
+            "table": -(1 - world.hand.pos[:, 2] / TABLE_MARGIN).clamp(0, 1),
         }
         return sparse | {"alive": torch.full_like(world.age, 0.5)} | self.shaping(world) | costs
 
@@ -94,7 +96,7 @@ class ArmTask(Task):
         if not self.has_cube:
             return {}
         outside = [
-            (world.cube_pos[:, axis] - (low + high) / 2).abs() > (high - low) / 2 + LOST_MARGIN
+            (world.cube_pos[:, axis] - (low + high) / 2).abs() > (high - low) / 2 + LOST_MARGIN * world.size.length
             for axis, (low, high) in enumerate(world.robot.workspace[:2])
         ]
         return {"lost": outside[0] | outside[1]}

@@ -6,6 +6,7 @@ from torch import Tensor
 from robotrl.engines.protocol import State
 from robotrl.networks.kinematics import Hand, Kinematics
 from robotrl.robots.description import Robot
+from robotrl.robots.size import size_of
 
 
 class ArmWorld:
@@ -23,7 +24,7 @@ class ArmWorld:
         def constant(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=device)
 
-        self.robot, self.control_hz = robot, control_hz
+        self.robot, self.control_hz, self.size = robot, control_hz, size_of(robot)
         self.kinematics = Kinematics(robot).to(device)
         self.default_joint_pos, self.max_torque = constant(robot.default_joint_pos), constant(robot.max_torque)
         self.joint_pos_min, self.joint_pos_max = constant(robot.joint_pos_min), constant(robot.joint_pos_max)
