@@ -23,6 +23,7 @@ Start = Literal["lying", "standing"]
 CommandT = TypeVar("CommandT")
 
 LONGEST_CATCH_UP = 1.0  # seconds
+IMMOVABLE = 1e9  # kilograms
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Conditions(Checked):
     imu_rpy_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)  # how the IMU is really mounted
     noise: NonNegative = 0.0  # times the simulator's `deviations`
     seed: Seed = 0
+    held: bool = False  # a legged robot's trunk is fixed with its feet in the air, as on a stand
     # Of an arm:
     stiffness: Positive = 1.0  # scales each kp
     servo_speed: Positive = 1.0  # scales each servo's top speed
@@ -60,6 +62,12 @@ class SimConnection(Conditions):
 
     def load_robot(self, setup: Setup) -> Robot:
         return load_robot(self.robot or setup.robot)
+
+
+def hold_base(scene: Scene) -> None:
+    """A floating base stays wherever it is put."""
+    scene.model.dof_armature[scene.base_dof :][:6] = IMMOVABLE
+    mujoco.mj_setConst(scene.model, mujoco.MjData(scene.model))
 
 
 class Lockstep(ABC, Generic[CommandT]):

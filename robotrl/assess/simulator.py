@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from robotrl.assess.drone import SimFlightDriver
-from robotrl.assess.lockstep import Conditions, Lockstep, SimConnection, Start
+from robotrl.assess.lockstep import Conditions, Lockstep, SimConnection, Start, hold_base
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import Robot
 from robotrl.robots.scene import full_scene
@@ -22,6 +22,7 @@ NOISE = {"joint_pos": 0.005, "joint_vel": 0.5, "imu_quat": 0.01, "imu_gyro": 0.1
 ARM_NOISE = {"joint_pos": 0.001, "joint_vel": 0.05, "object_pos": 0.001}
 LIMP_DAMPING = 1.0
 SINKING_SECONDS = 2.5
+HELD_CLEARANCE = 0.5  # metres
 
 
 class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
@@ -54,6 +55,9 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
             compiled.body_mass[self.scene.cube.body] = conditions.cube_mass
             self.resize_cube(conditions.cube_size)
         mujoco.mj_setConst(compiled, self.data)
+        self._is_held = conditions.held and robot.floating
+        if self._is_held:
+            hold_base(self.scene)
         self._travel = robot.max_speed * conditions.servo_speed * compiled.opt.timestep
         self._play = robot.backlash * conditions.backlash
         self.reset(start)
@@ -115,6 +119,7 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
         robot, zeros = self.robot, np.zeros(len(self.robot.joints))
         self.place_joints(robot.default_joint_pos)
         self.base_pos[:], self.base_quat[:] = (0, 0, robot.standing_height), (1, 0, 0, 0)
+        self.base_pos[2] += self._is_held * (robot.standing_height + HELD_CLEARANCE)
         if self.scene.cube:
             self.place_cube(self.cube_pos)
         if start == "lying" and not self._is_arm:
