@@ -16,6 +16,7 @@ import tyro
 from robotrl import __version__
 from robotrl.commands import COMMANDS
 from robotrl.errors import InputError, unknown
+from robotrl.plugins import blame
 from robotrl.settings import flattened, to_mapping
 
 
@@ -24,12 +25,46 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a result must not be lost to a terminal's encoding
     try:
-        return _run(arguments)
-    except (InputError, OSError) as error:
-        print("robotrl:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return _run_as_rank(arguments) if "TORCHELASTIC_RUN_ID" in os.environ else _run(arguments)
+    except Exception as error:
+        if (problem := _problem(error)) is None:
+            raise
+        _complain(problem)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _problem(error: Exception) -> str | None:
+    """None for a fault of robotrl's own, which should show its traceback."""
+    return blame(error) or (str(error) if isinstance(error, InputError | OSError) else None)
+
+
+def _complain(problem: str) -> None:
+    print("robotrl:", " ".join(problem.splitlines()), file=sys.stderr, flush=True)
+
+
+def _run_as_rank(arguments: list[str]) -> int:
+    """Under torchrun. Only the writer prints a result, and a problem is told once."""
+    from robotrl.learn.launch import this_launch
+    from robotrl.learn.ranks import RankLostError
+
+    launch = this_launch()
+    try:
+        name = arguments[0] if arguments else ""
+        if launch.ranks.size > 1 and name in COMMANDS and not COMMANDS[name].takes_ranks:
+            raise InputError(f"`robotrl {name}` cannot be shared between ranks: run it without torchrun")
+        with contextlib.redirect_stdout(sys.stdout if launch.ranks.writes else io.StringIO()):
+            status = _run(arguments)
+    except Exception as error:
+        if (problem := _problem(error)) is None:
+            raise
+        problem, status = launch.account_of(problem, isinstance(error, RankLostError))
+        if problem is not None:
+            _complain(problem)
+        return status
+    launch.leave()
+    return status
 
 
 def _run(arguments: list[str]) -> int:

@@ -24,21 +24,27 @@ class Command:
     summary: str
     settings: str
     function: str
+    takes_ranks: bool = False  # several of torchrun's workers can share it
 
 
 COMMANDS = {
     "list": Command("Robots, tasks, shipped policies, and the engines usable here", "ListSettings", "list_all"),
-    "train": Command("Train a policy and export it", "TrainSettings", "train"),
+    "import": Command("Make a robot folder from a URDF, xacro or MJCF file", "ImportSettings", "import_robot"),
+    "train": Command("Train a policy and export it", "TrainSettings", "train", takes_ranks=True),
     "record": Command("Record demonstrations as a LeRobot data set", "RecordSettings", "record"),
     "imitate": Command("Learn a flow policy from demonstrations", "ImitateSettings", "imitate"),
-    "finetune": Command("Improve an imitated policy by reinforcement learning", "FinetuneSettings", "finetune"),
+    "finetune": Command(
+        "Improve an imitated policy by reinforcement learning", "FinetuneSettings", "finetune", takes_ranks=True
+    ),
     "distill": Command("Teach a flow policy to plan in fewer steps", "DistillSettings", "distill"),
+    "adopt": Command("Wrap a policy that was trained elsewhere into a policy file", "AdoptSettings", "adopt"),
     "export": Command("Translate a policy into C, for a microcontroller", "ExportSettings", "export"),
     "eval": Command("Score a policy file in simulation", "EvalSettings", "evaluate"),
     "play": Command("Watch a policy in the browser, or film it", "PlaySettings", "play"),
     "check": Command("Say whether a policy is fit to go on its robot, and if not why", "CheckSettings", "check"),
     "run": Command("Run a policy on a robot or a simulator, without ROS", "RunSettings", "run"),
     "calibrate": Command("Find a real robot's joint order, signs, zeros and IMU", "CalibrateSettings", "calibrate"),
+    "identify": Command("Fit a robot's description to a log of the real one", "IdentifySettings", "identify"),
 }
 
 
@@ -59,6 +65,7 @@ def early_flags(flags: list[str]) -> argparse.Namespace:
     early.add_argument("--config", type=Path)
     early.add_argument("--out", type=Path)
     early.add_argument("--policy")
+    early.add_argument("--task", "--task-file")
     early.add_argument("--resume", action="store_true")
     try:
         return early.parse_known_args(flags)[0]

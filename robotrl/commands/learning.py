@@ -2,34 +2,37 @@
 
 import dataclasses
 import json
-import signal
+import shlex
 import sys
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from tyro.conf import FlagCreatePairsOff
 
+from robotrl import plugins
 from robotrl.assess.report import write_report
+from robotrl.assess.shows import SHOWS
 from robotrl.commands import Outcome, early_flags
 from robotrl.commands.eval import EvalSettings, evaluate
 from robotrl.commands.play import PlaySettings, play
 from robotrl.errors import InputError
 from robotrl.export.proof import Recording, describe_policy, export_policy
 from robotrl.files import read_yaml, write_atomically
-from robotrl.learn.metrics import MetricsLog, Row
-from robotrl.learn.progress import show_progress
+from robotrl.learn.launch import Launch
+from robotrl.learn.loop import Learner, learn, stop_requests
+from robotrl.learn.ranks import Ranks
 from robotrl.learn.runs import RunFolder, versions
 from robotrl.learn.trainer import Trainer
-from robotrl.robots.description import GYM, Robot
+from robotrl.robots.description import Robot
 from robotrl.settings import Checked, NonNegative, flattened, from_mapping, to_mapping
+from robotrl.tasks.own import origin_entry, reference_to, require_unchanged, sources_of
 from robotrl.tasks.task import Task
+from robotrl.tasks.vetting import vet
 
-CHANGEABLE_ON_RESUME = ("steps", "max_contacts", "cuda_graphs")
+CHANGEABLE_ON_RESUME = ("steps", "max_contacts", "cuda_graphs", "overlap")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,34 +51,34 @@ class RunOptions(Checked):
 Options = TypeVar("Options", bound=RunOptions)
 
 
-class Learner(Protocol):
-    robot: Robot
-    steps: int
-    seconds: float
-
-    @property
-    def task(self) -> Task: ...
-    @property
-    def total_steps(self) -> int: ...
-    def iterate(self) -> Row: ...
-    def checkpoint(self) -> dict[str, Any]: ...
-    def resume(self, checkpoint: dict[str, Any]) -> None: ...
-    def deployed(self) -> Any:
-        """The module to export."""
-
-
 def layered(plain: Options, flags: list[str], latest_run: Callable[[], Path]) -> Options:
     """What the flags override: `plain`, then a resumed run's settings, then the --config file."""
-    given, kind = early_flags(flags), type(plain)
+    given = early_flags(flags)
 
     def configured(base: Options) -> Options:
-        return base if given.config is None else from_mapping(kind, read_yaml(given.config), given.config, base)
+        return base if given.config is None else _overridden(base, given.config, given.task)
 
     settings = configured(plain)
     if given.resume or settings.resume:
         run = RunFolder(given.out or settings.out or latest_run())
         run.read_summary()
-        settings = configured(from_mapping(kind, read_yaml(run.settings), run.settings, plain))
+        settings = configured(_overridden(plain, run.settings, given.task))
+    return settings
+
+
+def after_restart(options: Options, launch: Launch) -> Options:
+    """Workers that torchrun has restarted carry on the run that the last ones began."""
+    begun = launch.begun()
+    return options if begun is None else dataclasses.replace(options, out=begun, resume=True)
+
+
+def _overridden(base: Options, file: Path, named_task: str | None) -> Options:
+    """A file of settings cannot name code to run."""
+    settings = from_mapping(type(base), read_yaml(file), file, base)
+    for task in (getattr(settings, name, None) for name in ("task", "task_file")):
+        if isinstance(task, str) and plugins.split(task)[0] and named_task is None:
+            advice = f"add --task {shlex.quote(task)}"
+            raise InputError(f"{file} names code for its task, which runs only if you name it: {advice}")
     return settings
 
 
@@ -83,10 +86,12 @@ def robot_of_run(run: RunFolder, robot: Robot, task: Task, resume: bool) -> Robo
     """A resumed run goes on with its own copy."""
     if not resume:
         run.require_unused()
+        vet(task, robot)
         return robot
     summary = run.read_summary()
     if (summary["robot"], summary["task"]) != (robot.name, task.name):
         raise InputError(f"{run.path} is a run of {summary['robot']} {summary['task']}, not {robot.name} {task.name}")
+    require_unchanged(task, run.task_origin(), run.path)
     return run.load_robot()
 
 
@@ -95,10 +100,20 @@ def recipe_of(settings: Any, kind: type, *more: str) -> dict[str, Any]:
     return {name: to_mapping(getattr(settings, name)) for name in (*(f.name for f in dataclasses.fields(kind)), *more)}
 
 
-def run_trainer(trainer: Trainer, run: RunFolder, options: RunOptions, kind: type, origin: dict[str, Any]) -> Outcome:
+def run_trainer(
+    trainer: Trainer,
+    run: RunFolder,
+    options: RunOptions,
+    kind: type,
+    origin: dict[str, Any],
+    launch: Launch | None = None,
+) -> Outcome:
     where = {"sim": trainer.sim, "device": str(trainer.device)}
-    outcome = carry_out(trainer, run, options, recipe_of(trainer.recipe, kind) | where, origin, trainer.describe())
-    return dataclasses.replace(outcome, figures=outcome.figures | where)
+    recipe = recipe_of(trainer.recipe, kind) | where
+    more = {"device": trainer.device.type, "robot": trainer.robot.name, "resume": options.resume}
+    _require_same_settings(trainer.ranks, {"task.name": trainer.task.name} | origin_entry(trainer.task) | recipe | more)
+    outcome = carry_out(trainer, run, options, recipe, origin, trainer.describe(), launch=launch)
+    return dataclasses.replace(outcome, figures=outcome.figures | where | {"ranks": trainer.ranks.size})
 
 
 def carry_out(
@@ -109,22 +124,33 @@ def carry_out(
     origin: dict[str, Any],
     how: str,
     recording: Recording | None = None,
+    launch: Launch | None = None,
 ) -> Outcome:
     """`origin` says what the run began from. The export is proven on `recording`, or else in simulation."""
     robot, task, used = learner.robot, learner.task, versions(recipe.get("sim"))
-    with _stop_requests() as stop, run.locked():
+    launch = launch or Launch()
+    ranks = launch.ranks
+    with stop_requests(patient=launch.by_torchrun) as stop, run.locked() if ranks.writes else nullcontext():
         if options.resume:
-            _resume(run, learner, recipe)
+            learner.resume(ranks.broadcast(_last_checkpoint(run, recipe) if ranks.writes else None))
+            if ranks.writes:
+                run.write_settings(dict(recipe))
         else:
             summary = {"robot": robot.name, "task": task.name, "seed": recipe["seed"], **origin, "versions": used}
-            run.create(robot, summary, dict(recipe), learner.checkpoint())
-        print(f"Training {robot.name} {task.name} into {run.path}: {how}", file=sys.stderr, flush=True)
-        log = _learn(run, learner, options.checkpoint_seconds, stop)
+            checkpoint = learner.checkpoint()
+            if ranks.writes:
+                run.create(robot, summary | origin_entry(task), dict(recipe), checkpoint, sources_of(task))
+        launch.begin(run.path)
+        if ranks.writes:
+            doing = f"Resuming at {learner.steps:,} steps. " * options.resume + f"Training {robot.name} {task.name}"
+            print(f"{doing} into {run.path}: {how}", file=sys.stderr, flush=True)
+        last = learn(learner, run, options.checkpoint_seconds, stop, ranks)
+        if not ranks.writes:  # torchrun would end the writer if another rank left first
+            return Outcome(*json.loads(ranks.broadcast(None)))
         manifest = describe_policy(robot, task, used, recipe["seed"])
         difference = export_policy(learner.deployed(), robot, task, manifest, run.policy, recording)
         write_report(run)
 
-    last = log.rows[-1] if log.rows else {}
     figures = {"out": str(run.path), "policy": str(run.policy), "steps": learner.steps, "seconds": learner.seconds}
     figures |= {name: last.get(name) for name in ("steps_per_second", "reward")}
     figures |= {name.replace("/", "_"): value for name, value in last.items() if name.startswith("loss/")}
@@ -133,31 +159,26 @@ def carry_out(
     if stop.is_set():
         lines = [f"Stopped at {learner.steps:,} steps. Carry on with --out {run.path} --resume."]
     elif options.full_report and task.simulated:
-        evaluation = _add_to_report(run, filmed=robot.name != GYM)
+        evaluation = _add_to_report(run, task)
         figures["evaluation"] = evaluation.figures
         lines += ["", evaluation.text, ""]
     lines += [f"Policy: {run.policy}", f"Report: {run.report}"]
-    return Outcome(figures, "\n".join(lines), status=130 if stop.is_set() else 0)
+    outcome = Outcome(figures, "\n".join(lines), status=130 if stop.is_set() else 0)
+    ranks.broadcast(json.dumps(dataclasses.astuple(outcome)))
+    return outcome
 
 
-def _learn(run: RunFolder, learner: Learner, checkpoint_seconds: float, stop: threading.Event) -> MetricsLog:
-    log, saved_at = MetricsLog(run.path, learner.steps), time.monotonic()
-
-    def over() -> bool:
-        return learner.steps >= learner.total_steps or stop.is_set()
-
-    with show_progress(learner.total_steps) as show:
-        while not over():
-            row = learner.iterate()
-            log.add(row)
-            show(row)
-            if over() or time.monotonic() - saved_at >= checkpoint_seconds:
-                run.save(learner.checkpoint())
-                saved_at = time.monotonic()
-    return log
+def _require_same_settings(ranks: Ranks, settings: Mapping[str, Any]) -> None:
+    own = dict(flattened(settings))
+    for name, value in ranks.broadcast(own).items():
+        if own.get(name) != value:
+            raise InputError(
+                f"{name} is {value} on rank 0 and {own.get(name)} on rank {ranks.rank}: give all the same settings"
+            )
+    ranks.meet()
 
 
-def _resume(run: RunFolder, learner: Learner, wanted: Mapping[str, Any]) -> None:
+def _last_checkpoint(run: RunFolder, wanted: Mapping[str, Any]) -> dict[str, Any]:
     stored = dict(flattened(read_yaml(run.settings)))
     for name, value in flattened(wanted):
         if name not in CHANGEABLE_ON_RESUME and stored.get(name, value) != value:
@@ -170,38 +191,15 @@ def _resume(run: RunFolder, learner: Learner, wanted: Mapping[str, Any]) -> None
     if source != run.checkpoint:
         print(f"{run.checkpoint} is missing or damaged; carrying on from {source}", file=sys.stderr)
         run.checkpoint.unlink(missing_ok=True)  # or it would replace the good one
-    learner.resume(checkpoint)
-    run.write_settings(dict(wanted))
+    return checkpoint
 
 
-def _add_to_report(run: RunFolder, filmed: bool) -> Outcome:
+def _add_to_report(run: RunFolder, task: Task) -> Outcome:
     print("Evaluating and filming the ONNX file", file=sys.stderr, flush=True)
-    evaluation, film = evaluate(EvalSettings(str(run.path))), run.path / "video.mp4" if filmed else None
+    evaluation = evaluate(EvalSettings(str(run.path), task=reference_to(task)))
+    film = run.path / "video.mp4" if task.kind in SHOWS else None
     write_atomically(run.path / "evaluation.json", json.dumps(evaluation.figures, indent=2).encode())
     if film:
-        play(PlaySettings(str(run.path), video=film))
+        play(PlaySettings(str(run.path), video=film, task=reference_to(task)))
     write_report(run, evaluation.figures, film, evaluation.text)
     return evaluation
-
-
-@contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM asks for a stop at the end of the iteration. A second acts as usual."""
-    stop = threading.Event()
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if in_main_thread}
-
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-    def ask(*_: object) -> None:
-        stop.set()
-        restore()
-
-    for number in usual:
-        signal.signal(number, ask)
-    try:
-        yield stop
-    finally:
-        restore()

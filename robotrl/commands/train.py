@@ -6,8 +6,9 @@ from pathlib import Path
 from tyro.conf import Suppress
 
 from robotrl.commands import Outcome, early_flags, leading_words
-from robotrl.commands.learning import RunOptions, layered, robot_of_run, run_trainer
+from robotrl.commands.learning import RunOptions, after_restart, layered, robot_of_run, run_trainer
 from robotrl.errors import InputError
+from robotrl.learn.launch import this_launch
 from robotrl.learn.runs import RunFolder, default_folder
 from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.robots.description import load_robot
@@ -31,8 +32,12 @@ def defaults(flags: list[str]) -> tuple[TrainSettings, list[str]]:
 
 
 def train(settings: TrainSettings) -> Outcome:
+    launch = this_launch()
+    settings = after_restart(settings, launch)
     run = RunFolder(settings.out or default_folder(settings.robot, settings.task.name, settings.resume))
-    trainer = Trainer(robot_of_run(run, load_robot(settings.robot), settings.task, settings.resume), settings)
+    robot = robot_of_run(run, load_robot(settings.robot), settings.task, settings.resume)
+    trainer = Trainer(robot, settings, launch.ranks)
     if settings.init is not None and not settings.resume:
         trainer.start_from(RunFolder(settings.init).load()[0])
-    return run_trainer(trainer, run, settings, Recipe, {"init": None if settings.init is None else str(settings.init)})
+    origin = {"init": None if settings.init is None else str(settings.init)}
+    return run_trainer(trainer, run, settings, Recipe, origin, launch)

@@ -1,5 +1,6 @@
 """Everything that learns: the policy and its critic."""
 
+import copy
 from collections.abc import Sequence
 
 import torch
@@ -50,20 +51,26 @@ class Agent(nn.Module):
         self.critic_normalizer = Normalizer(len(privileged), privileged if symmetric else None)
         self.policy = PolicyModule(observer, self.actor_normalizer, self.actor, actuator)
         self.to(device)
-        parameters, mirrors = zip(*self.actor.mirrored_parameters(), *self.critic.mirrored_parameters(), strict=True)
+        mirrors = (mirror for _, mirror in self._mirrored_parameters())
         self._reflect = Reflection(sum(mirrors, Mirror())).to(device) if symmetric else None
 
-        self.weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
-        self.gradient = self.weights.grad = torch.zeros_like(self.weights)
-        sizes = [parameter.numel() for parameter in parameters]
-        for parameter, values, slope in zip(
-            parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True
-        ):
-            parameter.data, parameter.grad = values.view_as(parameter), slope.view_as(parameter)
+        self._join_weights()
         self.symmetrize(self.weights)
         if symmetric:  # averaging two independent weights has halved their variance
             for layer in (part for part in self.modules() if isinstance(part, nn.Linear)):
                 layer.weight.data *= 2**0.5
+
+    def twin(self, device: torch.device) -> "Agent":
+        """A copy that can act on `device` while this one learns."""
+        twin = copy.deepcopy(self).to(device)
+        twin._join_weights()
+        return twin
+
+    def follow(self, other: "Agent") -> None:
+        """Take the weights and statistics of a twin."""
+        self.weights.copy_(other.weights)
+        self.actor_normalizer.load_state_dict(other.actor_normalizer.state_dict())
+        self.critic_normalizer.load_state_dict(other.critic_normalizer.state_dict())
 
     def halves(self) -> list[Tensor]:
         """The actor's and the critic's part of `weights`, each with its gradient."""
@@ -81,3 +88,16 @@ class Agent(nn.Module):
         """
         if self._reflect is not None:
             vector.add_(self._reflect(vector)).mul_(0.5)
+
+    def _mirrored_parameters(self) -> list[tuple[Tensor, Mirror]]:
+        return [*self.actor.mirrored_parameters(), *self.critic.mirrored_parameters()]
+
+    def _join_weights(self) -> None:
+        parameters = [parameter for parameter, _ in self._mirrored_parameters()]
+        self.weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
+        self.gradient = self.weights.grad = torch.zeros_like(self.weights)
+        sizes = [parameter.numel() for parameter in parameters]
+        for parameter, values, slope in zip(
+            parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True
+        ):
+            parameter.data, parameter.grad = values.view_as(parameter), slope.view_as(parameter)

@@ -4,13 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import torch
 from torch import Tensor
 
 from robotrl.errors import InputError
 from robotrl.learn.agent import Agent
 from robotrl.learn.grpo import Grpo, GrpoSettings
+from robotrl.learn.metrics import Row
 from robotrl.learn.planners import Saved, stored
 from robotrl.learn.ppo import Ppo, UpdateSettings
+from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.rollout import Rollout
 from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.networks.actor import Actor
@@ -31,7 +34,7 @@ class FinetuneRecipe(Recipe):
     steps: Count = 2_000_000
     """Control steps over all worlds, rounded up to whole rollouts."""
     envs: Count = 192
-    """Worlds simulated at once."""
+    """Worlds simulated at once, over all ranks."""
     noise: Annotated[Range, Bounds(1e-3, 10)] = (0.1, 0.2)
     """The least and most deviation that reinflow may learn for each step. ppo starts between them."""
     sde_level: Positive = 0.5
@@ -59,14 +62,14 @@ class FinetuneRecipe(Recipe):
 class FineTuner(Trainer):
     recipe: FinetuneRecipe
 
-    def __init__(self, saved: Saved, recipe: FinetuneRecipe) -> None:
+    def __init__(self, saved: Saved, recipe: FinetuneRecipe, ranks: Ranks = ALONE) -> None:
         if (recipe.method == "ppo") != (saved.settings.model == "gaussian"):
             fitting = "ppo" if recipe.method != "ppo" else "reinflow, flow-sde or grpo"
             raise InputError(f"that run's model is {saved.settings.model}, so --method must be {fitting}")
         if recipe.method == "grpo" and recipe.envs % recipe.grpo.group:
             raise InputError(f"--envs {recipe.envs} must be a multiple of --grpo.group {recipe.grpo.group}")
         self.planner = saved.planner(recipe.task)
-        super().__init__(saved.robot, recipe)
+        super().__init__(saved.robot, recipe, ranks)
         self.collector.restarts = recipe.method != "grpo"
         self.ppo.keeps_actor_statistics = True
 
@@ -76,8 +79,21 @@ class FineTuner(Trainer):
     def deployed(self) -> Planner:
         return self.planner
 
+    def iterate(self) -> Row:
+        self._set_noise(self.agent, self.steps)
+        return super().iterate()
+
     def checkpoint(self) -> dict[str, Any]:
         return super().checkpoint() | {"planner": stored(self.planner, self.task)}
+
+    def _actor_layers(self) -> tuple[int, ...]:
+        return self.planner.settings.hidden
+
+    def _seeks_symmetry(self) -> bool:
+        return False
+
+    def _worlds_together(self) -> int:
+        return self.recipe.grpo.group if self.recipe.method == "grpo" else 1
 
     def _make_agent(self, observer: Observer, privileged: Mirror) -> Agent:
         stepper, critic_hidden = self.planner.to(self.device).stepper, self.recipe.ppo.critic_hidden
@@ -98,24 +114,27 @@ class FineTuner(Trainer):
             return FlowSde(network, chunk, recipe.sde_level)
         return ReinFlow(network, chunk, inputs, recipe.noise)
 
-    def _make_update(self) -> Ppo:
+    def _make_update(self, generator: torch.Generator) -> Ppo:
         if self.recipe.method != "grpo":
-            return super()._make_update()
-        update = Grpo(self.agent, self.recipe.ppo, self.number_type, self.generator)
-        update.groups, update.has_success_test = self.recipe.grpo, "success_rate" in self.environment.scores()
-        return update
+            return super()._make_update(generator)
+        usual = self.agent, self.recipe.ppo, self.number_type, generator, self.ranks
+        return Grpo(*usual, groups=self.recipe.grpo, has_success_test="success_rate" in self.environment.scores())
 
     def _rollout_steps(self) -> int:
         if self.recipe.method != "grpo":
             return super()._rollout_steps()
         return math.ceil(round(self.task.episode_seconds * self.task.control_hz) / self.planner.settings.chunk)
 
-    def _collect(self) -> tuple[Rollout, dict[str, Tensor]]:
-        if isinstance(self.agent.actor, NoisyFlow):
-            self.agent.actor.noise_scale = 1 - (1 - self.recipe.final_noise_share) * self.steps / self.recipe.steps
+    def _set_noise(self, agent: Agent, steps: int) -> None:
+        if isinstance(agent.actor, NoisyFlow):
+            total = self.recipe.steps
+            agent.actor.noise_scale = 1 - (1 - self.recipe.final_noise_share) * min(steps, total) / total
+
+    def _collect(self, ahead: int = 0) -> tuple[Rollout, dict[str, Tensor]]:
+        self._set_noise(self.collector.agent, self.steps + ahead)
         if self.recipe.method == "grpo":
             self.collector.restart_all(self.recipe.grpo.group)
-        return super()._collect()
+        return super()._collect(ahead)
 
     def _calibrate(self) -> None:
         if self.recipe.method != "grpo":

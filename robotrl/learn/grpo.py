@@ -1,7 +1,7 @@
 """GRPO: PPO with no critic, in which an episode is judged against others from the same start."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
@@ -31,8 +31,10 @@ def group_advantages(reward: Tensor, valid: Tensor, succeeded: Tensor | None, se
 
 
 class Grpo(Ppo):
-    groups: GrpoSettings
-    has_success_test: bool
+    def __init__(self, *ppo: Any, groups: GrpoSettings, has_success_test: bool) -> None:
+        """`ppo` are `Ppo`'s arguments. A group is never split between ranks."""
+        super().__init__(*ppo)
+        self.groups, self.has_success_test = groups, has_success_test
 
     def judge(self, rollout: Rollout, privileged: Tensor) -> tuple[Tensor, Tensor]:
         succeeded = rollout.succeeded if self.has_success_test else None
@@ -41,5 +43,5 @@ class Grpo(Ppo):
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         return self.actor_loss(batch)
 
-    def update(self, rollout: Rollout, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
-        return super().update(rollout, progress)  # there is no critic to warm up
+    def learn(self, batch: Batch, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
+        return super().learn(batch, progress)  # there is no critic to warm up

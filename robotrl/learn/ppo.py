@@ -11,7 +11,9 @@ from torch import Tensor
 from robotrl.engines.graphs import Graphs
 from robotrl.learn.adam import Adam
 from robotrl.learn.agent import Agent
+from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.rollout import Rollout, advantages
+from robotrl.networks.normalizer import Moments
 from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Positive
 
 
@@ -76,8 +78,14 @@ class Batch(NamedTuple):
 
 class Ppo:
     def __init__(
-        self, agent: Agent, settings: UpdateSettings, number_type: torch.dtype, generator: torch.Generator
+        self,
+        agent: Agent,
+        settings: UpdateSettings,
+        number_type: torch.dtype,
+        generator: torch.Generator,
+        ranks: Ranks = ALONE,
     ) -> None:
+        self.ranks = ranks
         self.agent, self.settings, self.number_type, self.generator = agent, settings, number_type, generator
         apart = settings.critic_learning_rate is not None
         self.optimizer = Adam(agent.halves() if apart else [agent.weights])
@@ -87,10 +95,18 @@ class Ppo:
 
     def update(self, rollout: Rollout, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
         """`progress` runs from 0 to 1 over the training. Returns the last minibatch's figures."""
+        return self.learn(self.take_in(rollout), progress, critic_only)
+
+    def take_in(self, rollout: Rollout) -> Batch:
+        batch = self.prepare(rollout)
+        # Only now, so that each sample is scored with the statistics that it was drawn with.
+        self.update_normalizers(rollout)
+        return batch
+
+    def learn(self, batch: Batch, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
         agent, settings = self.agent, self.settings
         share = 1 - (1 - settings.final_learning_rate_share) * progress
         self.optimizer.set_rates([rate * share for rate in self._rates])
-        batch = self.prepare(rollout)
         learner_of = functools.cache(functools.partial(self._learner, batch, critic_only))
         for _ in range(settings.epochs):
             order = torch.randperm(len(batch.valid), generator=self.generator, device=batch.valid.device)
@@ -99,8 +115,6 @@ class Ppo:
                 chosen.copy_(rows)
                 minibatch, figures = learn()
         agent.symmetrize(agent.weights)  # only rounding has broken it
-        # Only now, so that each sample was scored with the statistics that it was drawn with.
-        self.update_normalizers(rollout)
         with torch.no_grad():
             deviation = agent.actor.deviation(minibatch.features)
         return {"ppo/kl": torch.zeros_like(deviation)} | figures | {"ppo/deviation": deviation}
@@ -114,6 +128,7 @@ class Ppo:
         def learn() -> tuple[Batch, dict[str, Tensor]]:
             minibatch = Batch(*(column.index_select(0, chosen) for column in batch))
             figures = self._find_gradient(minibatch, critic_only)
+            self.ranks.average(self.agent.gradient)
             self._apply_gradient()
             return minibatch, figures
 
@@ -133,9 +148,12 @@ class Ppo:
         self.optimizer.step()
 
     def update_normalizers(self, rollout: Rollout) -> None:
+        inputs = {self.agent.critic_normalizer: rollout.privileged[:-1]}
         if not self.keeps_actor_statistics:
-            self.agent.actor_normalizer.update(rollout.features.flatten(0, 1), rollout.valid.flatten())
-        self.agent.critic_normalizer.update(rollout.privileged[:-1].flatten(0, 1), rollout.valid.flatten())
+            inputs[self.agent.actor_normalizer] = rollout.features
+        pooled = self.ranks.pool(*(Moments.of(x.flatten(0, 1), rollout.valid.flatten()) for x in inputs.values()))
+        for normalizer, moments in zip(inputs, pooled, strict=True):
+            normalizer.absorb(moments)
 
     @torch.no_grad()
     def prepare(self, rollout: Rollout) -> Batch:
@@ -149,7 +167,8 @@ class Ppo:
         value, discount = self.agent.critic(privileged)[..., 0], self.settings.discount
         reward = rollout.reward * (1 - discount)  # so a value is a mean reward, whatever the discount
         advantage = advantages(reward, value, rollout.failed, rollout.valid, discount, self.settings.trace)
-        return (advantage - advantage.mean()) / (advantage.std() + 1e-8) * rollout.valid, advantage + value[:-1]
+        mean, deviation = self.ranks.mean_and_deviation(advantage)
+        return (advantage - mean) / (deviation + 1e-8) * rollout.valid, advantage + value[:-1]
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         (actor_loss, figures), (critic_loss, more) = self.actor_loss(batch), self.critic_loss(batch)

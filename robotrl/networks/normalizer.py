@@ -1,5 +1,7 @@
 """Running mean and deviation of a network's input."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,20 @@ from robotrl.robots.symmetry import Mirror
 
 CLIP = 8.0
 SMALLEST_DEVIATION = 1e-3
+
+
+class Moments(NamedTuple):
+    rows: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    @classmethod
+    def of(cls, x: Tensor, weight: Tensor) -> "Moments":
+        """Of the rows of `x` whose `weight` is 1."""
+        rows = weight.sum()
+        share_of_batch = weight / rows.clamp(min=1)
+        mean = share_of_batch @ x
+        return cls(rows, mean, share_of_batch @ (x - mean).square_())
 
 
 class Normalizer(nn.Module):
@@ -30,10 +46,10 @@ class Normalizer(nn.Module):
     @torch.no_grad()
     def update(self, x: Tensor, weight: Tensor) -> None:
         """Take in the rows of `x` whose `weight` is 1."""
-        count = weight.sum()
-        share_of_batch = weight / count.clamp(min=1)
-        mean = share_of_batch @ x
-        variance = share_of_batch @ (x - mean).square_()
+        self.absorb(Moments.of(x, weight))
+
+    def absorb(self, moments: Moments) -> None:
+        count, mean, variance = moments
         if self.reflect is not None:
             mean, variance = _pool(mean, variance, self.reflect(mean), self.reflect(variance).abs(), 0.5)
         self.count += count
