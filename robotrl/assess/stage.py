@@ -15,7 +15,7 @@ from robotrl.robots.description import Robot, builtin_robots, load_robot, robot_
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import PER_JOINT, USER_INPUTS
 from robotrl.settings import from_mapping
-from robotrl.tasks import find_task
+from robotrl.tasks import recall_task
 from robotrl.tasks.episodes import Step
 from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.randomization import Variation
@@ -39,7 +39,7 @@ def robot_for(policy: Policy, named: str | None = None) -> Robot:
 
 def task_for(policy: Policy, named: str | None = None) -> Task:
     manifest = policy.manifest
-    kind = find_task(named or manifest.task, manifest.robot, named_by_user=named is not None)
+    kind = recall_task(manifest.task, manifest.robot, manifest.task_origin, policy.path, named)
     settings = manifest.task_settings if kind.name == manifest.task else {}
     task = from_mapping(kind, settings, f"{policy.path}, task_settings")
     return dataclasses.replace(task, control_hz=manifest.control_hz)

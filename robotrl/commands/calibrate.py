@@ -11,7 +11,7 @@ import tyro
 
 from robotrl.assess.calibration import Ask, Calibration, JointFinding
 from robotrl.commands import Outcome
-from robotrl.drivers import open_driver
+from robotrl.drivers import open_driver, with_driver
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import Robot, load_robot
 from robotrl.runtime.driver import Setup
@@ -28,11 +28,13 @@ class CalibrateSettings:
     """Connection values as NAME=VALUE, such as interface=eth0. They are not saved."""
     out: Path | None = None
     """Where to write the profile. By default over your own, or ROBOT-profile.yaml for a shipped one."""
+    driver: str | None = None
+    """The file of your own driver, in place of the profile's."""
 
 
 def calibrate(settings: CalibrateSettings, ask: Ask | None = None) -> Outcome:
     """`ask` shows an instruction and returns the answer; by default on the terminal."""
-    robot, profile = load_robot(settings.robot), load_profile(settings.profile)
+    robot, profile = load_robot(settings.robot), with_driver(load_profile(settings.profile), settings.driver)
     stated, out = _stated_joints(robot, profile), _destination(settings, robot)
     has_imu = "imu_quat" in robot.signals and profile.imu
     motors = tuple(joint.motor for joint in stated.values())

@@ -9,6 +9,7 @@ import tyro
 from robotrl.assess.check.report import as_page, as_text
 from robotrl.assess.check.verdict import check_policy
 from robotrl.commands import Outcome
+from robotrl.drivers import with_driver
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
 from robotrl.robots.description import GYM, Robot, load_robot, robot_of_policy
@@ -30,15 +31,20 @@ class CheckSettings:
     """Also write the verdict, with plots, to this .html file."""
     quick: bool = False
     """Try only the level that each sweep requires, without looking for the margin."""
+    task: str | None = None
+    """The file of the policy's task, if that is your own."""
+    driver: str | None = None
+    """The file of your own driver, in place of the profile's. It is not opened."""
 
 
 def check(settings: CheckSettings) -> Outcome:
     if settings.html is not None:
         _require_writable(settings.html)
-    policy, profile = Policy(settings.policy), load_profile(settings.profile)
+    policy, profile = Policy(settings.policy), with_driver(load_profile(settings.profile), settings.driver)
     if policy.manifest.robot == GYM:
         raise InputError(f"{settings.policy} is for a Gymnasium environment, not a robot: score it with `robotrl eval`")
-    verdict = check_policy(policy, _robot(settings, policy, profile), profile, settings.model, settings.quick)
+    robot = _robot(settings, policy, profile)
+    verdict = check_policy(policy, robot, profile, settings.model, settings.quick, settings.task)
     title = f"{settings.policy} with the profile {settings.profile}"
     title += f", on {settings.model}" if settings.model else ""
     if settings.html is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tyro.conf import Suppress
 
-from robotrl.commands import Outcome, leading_words
+from robotrl.commands import Outcome, early_flags, leading_words
 from robotrl.commands.learning import RunOptions, carry_out, layered, recipe_of, robot_of_run
 from robotrl.errors import InputError
 from robotrl.learn.datasets.reader import Units, open_dataset
@@ -24,17 +24,19 @@ class DistillSettings(RunOptions, DistillRecipe):
     run: Suppress[Path]
     data: Path | None = None
     """A data set to learn on, in place of practice in simulation."""
+    task: str | None = None
+    """The file of the run's task, if that is your own."""
     units: Units = Units()
 
 
 def defaults(flags: list[str]) -> tuple[DistillSettings, list[str]]:
     (run,), flags = leading_words(flags, "distill RUN", "the run", ("runs/so101-pick-finetuned",))
-    plain = DistillSettings(run=Path(run))
-    return layered(plain, flags, lambda: _default_out(load_planner(RunFolder(plain.run)), resume=True)), flags
+    plain = DistillSettings(run=Path(run), task=early_flags(flags).task)
+    return layered(plain, flags, lambda: _default_out(_teacher(plain), resume=True)), flags
 
 
 def distill(settings: DistillSettings) -> Outcome:
-    teacher = load_planner(RunFolder(settings.run))
+    teacher = _teacher(settings)
     if settings.data is None and not teacher.task.simulated:
         raise InputError(f"{settings.run} has no simulated task to practise: name its data set with --data")
     run = RunFolder(settings.out or _default_out(teacher, settings.resume))
@@ -52,6 +54,10 @@ def distill(settings: DistillSettings) -> Outcome:
         learner, origin = Distiller(teacher, source, settings), {"distilled": str(settings.run)}
         recipe = recipe_of(settings, DistillRecipe, "data", "units")
         return carry_out(learner, run, settings, recipe, origin, how, recording)
+
+
+def _teacher(settings: DistillSettings) -> Saved:
+    return load_planner(RunFolder(settings.run), settings.task)
 
 
 def _default_out(saved: Saved, resume: bool) -> Path:

@@ -30,9 +30,12 @@ from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, Count, Seed
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.flight.task import FlightTask
+from robotrl.tasks.flight.track import Track
 from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.randomization import Variation
+from robotrl.tasks.skill import Skill
 from robotrl.tasks.task import Task
+from robotrl.tasks.vetting import vet
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class EvalSettings(Checked):
     robot: str | None = None
     """The robot's folder, if it is neither built in nor kept beside the policy."""
     task: str | None = None
-    """In place of the task that the policy file names."""
+    """The file of your own task; or another task, in place of the one that the policy file names."""
     max_contacts: Count | None = None
     """Room for contacts in each world, on MuJoCo Warp."""
 
@@ -67,10 +70,17 @@ def evaluate(settings: EvalSettings) -> Outcome:
     policy = Policy(settings.policy)
     task, robot = task_for(policy, settings.task), robot_for(policy, settings.robot)
     task.require_fit(robot)
-    figures, lines = JUDGES.get(task.kind, _whole_episodes)(settings, policy, robot, task, sim, device)
+    vet(task, robot)
+    figures, lines = _judge_of(task)(settings, policy, robot, task, sim, device)
     model = task.name if robot.name == GYM else settings.model or robot.xml
     text = "\n".join([f"{settings.policy} on {model}, in {sim}", "", *lines])
     return Outcome({"policy": str(policy.path), "sim": sim, "model": str(model)} | figures, text)
+
+
+def _judge_of(task: Task) -> Any:
+    """A task that has its own test, or moves a drone's goal in its own way, is played as it was trained."""
+    own_motion = isinstance(task, FlightTask) and task.motion is not None and not isinstance(task, Track)
+    return _whole_episodes if own_motion or isinstance(task, Skill) else JUDGES.get(task.kind, _whole_episodes)
 
 
 def _walking(

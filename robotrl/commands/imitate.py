@@ -32,7 +32,7 @@ class ImitateSettings(RunOptions, ImitationRecipe):
     robot: str | None = None
     """A built-in name or a folder, in place of the robot that the data set names."""
     task: str | None = None
-    """The file of your own task; or the task that the data shows, if it does not say. `eval` and `finetune` need one."""
+    """The file of your own task; or the simulated task that the data shows, if it does not say."""
     units: Units = Units()
 
 

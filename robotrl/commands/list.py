@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from robotrl import drivers, plugins
 from robotrl.commands import Outcome
 from robotrl.engines import ENGINES, choose, missing
 from robotrl.robots.description import builtin_robots
 from robotrl.runtime.policy import shipped_policies
-from robotrl.tasks import TASKS
+from robotrl.tasks import TASKS, own
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,13 @@ class ListSettings:
 
 
 def list_all(settings: ListSettings | None = None) -> Outcome:
-    names = {"robots": list(builtin_robots()), "tasks": list(TASKS), "policies": list(shipped_policies())}
+    """Installed tasks and drivers are listed by their entry points, without loading them."""
+    names = {
+        "robots": list(builtin_robots()),
+        "tasks": list({**TASKS, **plugins.installed(own.GROUP)}),
+        "policies": list(shipped_policies()),
+        "drivers": list(plugins.installed(drivers.GROUP)),
+    }
     engines = {
         name: {"usable": False, "reason": problem}
         if (problem := missing(name))

@@ -20,6 +20,7 @@ from robotrl.robots.scene import full_scene
 from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, Positive, Seed
 from robotrl.tasks.task import Ranges
+from robotrl.tasks.vetting import vet
 
 ROUNDING = 1e-6
 
@@ -44,7 +45,7 @@ class PlaySettings(Checked):
     robot: str | None = None
     """The robot's folder, if it is neither built in nor kept beside the policy."""
     task: str | None = None
-    """In place of the task that the policy file names."""
+    """The file of your own task; or another task, in place of the one that the policy file names."""
     goal: tuple[float, float, float] | None = None
     """For an arm or a drone: x, y and z. Without it a video shows the task's own goals."""
 
@@ -60,6 +61,7 @@ def play(settings: PlaySettings) -> Outcome:
     if not task.simulated:
         raise InputError(f"{settings.policy} has no simulated task to show: name one with --task")
     task.require_fit(robot)
+    vet(task, robot)
     show, walks = SHOWS[task.kind], task.kind == "legged"
     ranges = show.ranges(policy, task)
     asked = _asked(settings, "command" if walks else "goal", ranges, show.ranges_meaning)

@@ -1,21 +1,56 @@
-"""One robot protocol a file. Drivers are found by the entry-point group `robotrl.drivers`."""
+"""One robot protocol a file. Drivers are found by the entry-point group `robotrl.drivers`, or named as a file."""
 
-from importlib.metadata import entry_points
+import dataclasses
+import inspect
+import shlex
+from pathlib import Path
+from typing import Any
 
+from robotrl import plugins
 from robotrl.errors import InputError, unknown
 from robotrl.runtime.driver import Driver, Link, Setup
+from robotrl.runtime.profile import Profile
 
 GROUP = "robotrl.drivers"
+LINK: Any = Link  # mypy takes no abstract class for a type
+
+_named: dict[str, type[Link]] = {}  # from the files that the user has named
+
+
+def with_driver(profile: Profile, named: str | None) -> Profile:
+    """With the driver that the user has named in place of its own: `FILE.py`, `FILE.py:Class` or an installed one."""
+    if not named:
+        return profile
+    source, class_name = plugins.split(named)
+    if source:
+        found = plugins.classes_in(plugins.load(source), LINK, class_name)
+        whole = {name: kind for name, kind in found.items() if not inspect.isabstract(kind)} or found
+        if not whole:
+            raise InputError(f"{source} defines no driver: derive a class from Driver or FlightDriver")
+        if len(whole) > 1:
+            raise InputError(f"{source} has several drivers: name one, as in {source}:{next(iter(whole))}")
+        (_named[named],) = whole.values()
+    return dataclasses.replace(profile, driver=named)
+
+
+def require_known(name: str) -> None:
+    """A profile is data, so a file that it names is not run."""
+    if name in _named or name in (known := plugins.installed(GROUP)):
+        return
+    if plugins.is_script(source := plugins.split(name)[0]):
+        advice = f"add --driver {shlex.quote(name)}"
+        raise InputError(
+            f"the profile's driver is the file {Path(source).name}, which runs only if you name it: {advice}"
+        )
+    raise unknown("driver", name, known)
 
 
 def find_driver(name: str) -> type[Link]:
-    known = {entry.name: entry for entry in entry_points(group=GROUP)}
-    if name not in known:
-        raise unknown("driver", name, known)
-    try:
-        return known[name].load()
-    except ModuleNotFoundError as error:
-        raise InputError(f"the driver {name!r} needs the package {error.name}, which is not installed here") from error
+    require_known(name)
+    kind = _named.get(name) or plugins.load_entry(plugins.installed(GROUP)[name], "driver", LINK)
+    if lacking := sorted(kind.__abstractmethods__):
+        raise InputError(f"{plugins.place_of(kind)}: {kind.__name__} needs a method {lacking[0]}")
+    return kind
 
 
 def open_driver(setup: Setup) -> Link:

@@ -15,6 +15,7 @@ from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.policy import Policy
 from robotrl.settings import to_mapping
 from robotrl.tasks.episodes import Episodes
+from robotrl.tasks.own import origin_of
 from robotrl.tasks.task import Task
 
 Recording = Sequence[Mapping[str, torch.Tensor]]  # for each step, the signals of at least two robots
@@ -37,6 +38,7 @@ def describe_policy(robot: Robot, task: Task, versions: dict[str, str], seed: in
         task_settings=to_mapping(task),
         versions=versions,
         seed=seed,
+        task_origin=origin_of(task),
         **robot.manifest_entries(),
     )
 

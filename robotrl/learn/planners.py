@@ -7,7 +7,7 @@ from robotrl.learn.runs import RunFolder
 from robotrl.networks.planner import Planner, PlannerSettings
 from robotrl.robots.description import Robot
 from robotrl.settings import from_mapping, to_mapping
-from robotrl.tasks import find_task
+from robotrl.tasks import recall_task
 from robotrl.tasks.task import Task
 
 
@@ -31,7 +31,8 @@ def stored(planner: Planner, task: Task) -> dict[str, Any]:
     return {"task": to_mapping(task), "settings": to_mapping(planner.settings), "weights": planner.state_dict()}
 
 
-def load_planner(run: RunFolder) -> Saved:
+def load_planner(run: RunFolder, named: str | None = None) -> Saved:
+    """`named` is the user's `--task`."""
     summary, (checkpoint, source) = run.read_summary(), run.load()
     if "planner" not in checkpoint:
         raise InputError(
@@ -39,5 +40,8 @@ def load_planner(run: RunFolder) -> Saved:
             "or `record` its demonstrations and `imitate` them"
         )
     kept = checkpoint["planner"]
-    task = from_mapping(find_task(summary["task"], summary["robot"]), kept["task"], source)
+    kind = recall_task(summary["task"], summary["robot"], run.task_origin(), run.path, named)
+    if kind.name != summary["task"]:
+        raise InputError(f"{run.path} is a run of {summary['task']}, not {kind.name}")
+    task = from_mapping(kind, kept["task"], source)
     return Saved(run.load_robot(), task, from_mapping(PlannerSettings, kept["settings"], source), kept["weights"])

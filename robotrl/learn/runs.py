@@ -7,7 +7,7 @@ import os
 import platform
 import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -20,6 +20,7 @@ from robotrl import __version__
 from robotrl.errors import InputError
 from robotrl.files import read_bytes, write_atomically
 from robotrl.robots.description import GYM, Robot, load_robot
+from robotrl.tasks.own import COPY_FOLDER, Origin, origin_in
 
 FORMAT = 1
 MAX_CHECKPOINT_BYTES = 4 * 1024**3
@@ -46,6 +47,7 @@ class RunFolder:
         self.summary = path / "run.json"
         self.settings = path / "settings.yaml"
         self.robot = path / "robot"
+        self.task = path / COPY_FOLDER
         self.checkpoint = path / "checkpoint.pt"
         self.previous_checkpoint = path / "checkpoint-previous.pt"
         self.policy = path / "policy.onnx"
@@ -64,6 +66,9 @@ class RunFolder:
                 f"{self.path} is in run format {version}, and this robotrl reads {FORMAT}: upgrade robotrl"
             )
         return dict(summary)
+
+    def task_origin(self) -> Origin:
+        return origin_in(self.read_summary())
 
     def load_robot(self) -> Robot:
         return load_robot(GYM if self.read_summary().get("robot") == GYM else self.robot)
@@ -87,7 +92,12 @@ class RunFolder:
             os.close(folder)
 
     def create(
-        self, robot: Robot, summary: dict[str, Any], settings: dict[str, Any], checkpoint: dict[str, Any]
+        self,
+        robot: Robot,
+        summary: dict[str, Any],
+        settings: dict[str, Any],
+        checkpoint: dict[str, Any],
+        task_files: Mapping[str, bytes] | None = None,
     ) -> None:
         """All or nothing, so that a full disk leaves no half of a run in the way of the next try."""
         self.require_unused()
@@ -96,11 +106,15 @@ class RunFolder:
                 target = self.robot / source.relative_to(robot.folder)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(target, source.read_bytes())
+            for name, content in (task_files or {}).items():
+                (self.task / name).parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(self.task / name, content)
             self.write_settings(settings)
             self.save(checkpoint)
             write_atomically(self.summary, json.dumps({"format": FORMAT} | summary, indent=2).encode())
         except BaseException:
-            shutil.rmtree(self.robot, ignore_errors=True)
+            for folder in (self.robot, self.task):
+                shutil.rmtree(folder, ignore_errors=True)
             for path in (self.settings, self.checkpoint):
                 path.unlink(missing_ok=True)
             raise

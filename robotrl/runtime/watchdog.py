@@ -16,6 +16,7 @@ import time
 import numpy as np
 
 from robotrl.errors import InputError
+from robotrl.plugins import portable
 from robotrl.runtime.driver import Link, Reading
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Fault
@@ -51,7 +52,7 @@ class Watchdog:
         self.pid, self._trips_seen = self._process.pid, 0.0
         threading.Thread(target=self._process.wait, daemon=True).start()  # sets `returncode` the moment it dies
         try:
-            self._hand_over(pickle.dumps((type(driver), setup, rescue)))
+            self._hand_over(pickle.dumps((portable(type(driver)), setup, rescue)))
         except BaseException:
             self._process.kill()
             self.close()

@@ -85,10 +85,10 @@ class GymTask(Task):
         return [(world.observation, SCALAR * self.observation_size)]
 
 
-def gym_task(name: str, named_by_user: bool = False) -> type[GymTask]:
-    """A user may write "module:Id", as Gymnasium allows. A name from a file imports nothing."""
-    module, _, name = name.rpartition(":")
-    for wanted in filter(None, [*os.environ.get(MODULES_VARIABLE, "").split(","), module * named_by_user]):
+def gym_task(name: str) -> type[GymTask]:
+    """Gymnasium would import the module of "module:Id", which a name from a file must not cause."""
+    name = name.rpartition(":")[2]
+    for wanted in filter(None, os.environ.get(MODULES_VARIABLE, "").split(",")):
         try:
             importlib.import_module(wanted.strip())
         except (ImportError, TypeError, ValueError) as error:

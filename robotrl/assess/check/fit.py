@@ -2,13 +2,12 @@
 
 import dataclasses
 import math
-from importlib.metadata import entry_points
 
 import numpy as np
 
 from robotrl.assess.check.rig import Finding, Rig, Subject
-from robotrl.drivers import GROUP, find_driver
-from robotrl.errors import InputError, unknown
+from robotrl.drivers import find_driver, require_known
+from robotrl.errors import InputError
 from robotrl.robots.description import Robot, builtin_robots, load_robot
 from robotrl.runtime.driver import Driver
 from robotrl.runtime.joints import Joints
@@ -64,10 +63,8 @@ def _other_kind(manifest: Manifest, robot: Robot) -> str:
 def judge_profile(subject: Subject) -> Finding:
     """By opening the control loop, so that whatever `robotrl run` would refuse of these two is refused here."""
     subject.simulator(start="standing")  # an unusable model is bad input, not a verdict
-    drivers = [entry.name for entry in entry_points(group=GROUP)]
     try:
-        if subject.profile.driver not in drivers:
-            raise unknown("driver", subject.profile.driver, drivers)
+        require_known(subject.profile.driver)
         if len(subject.policy.manifest.command_ranges.get("velocity_command", range(3))) != 3:
             raise InputError("the policy's command_ranges.velocity_command must have three ranges")
         Rig(subject, start="standing", traits=_traits(subject)).loop.close()

@@ -8,10 +8,9 @@ import torch
 from robotrl.assess.check.exercise import NOISE_SWEEP, JointCourse, Sweep, delay_sweep, plain_sweep, share_sweep
 from robotrl.assess.check.measures import MARKS
 from robotrl.assess.check.rig import Rig, Subject
+from robotrl.assess.check.tasks import state_of, task_of, truth
 from robotrl.assess.simulator import Conditions
-from robotrl.assess.stage import task_for
 from robotrl.engines import CPU
-from robotrl.errors import InputError
 from robotrl.runtime.joints import Joints
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import State
@@ -23,18 +22,8 @@ from robotrl.tasks.dice import Dice
 # Episodes, and how many of them may miss: a good policy misses one in twenty, and more often under stress.
 AS_DESCRIBED, UNDER_STRESS = (30, 6), (12, 4)
 SEED = 9_001
-LONGEST_EPISODE = 60.0  # seconds
 STOPPED_SECONDS = 0.5
 LARGEST_SAG = 0.1  # radians
-
-
-def task_of(subject: Subject) -> ArmTask:
-    task = task_for(subject.policy)
-    task.require_fit(subject.robot)
-    assert isinstance(task, ArmTask)
-    if task.episode_seconds > LONGEST_EPISODE:
-        raise InputError(f"{subject.policy.path}: episodes of more than {LONGEST_EPISODE:g} s cannot be checked")
-    return task
 
 
 class Handling(JointCourse):
@@ -44,7 +33,7 @@ class Handling(JointCourse):
     marks = MARKS | {"saturation": (0.1, MARKS["saturation"][1]), "jitter": (0.15, MARKS["jitter"][1])}
 
     def __init__(self, subject: Subject, conditions: Conditions | None, traced: bool) -> None:
-        self._task = task_of(subject)
+        self._task: ArmTask = task_of(subject)
         super().__init__(subject, Rig(subject, conditions, cube=self._task.has_cube), traced)
         self._joints = Joints(subject.policy.manifest, subject.profile)
         self._steps = max(round(self._task.episode_seconds / self.rig.loop.period), 1)
@@ -95,18 +84,21 @@ class Handling(JointCourse):
         return ""
 
     def _episode(self, goal: Array) -> str:
-        simulator, task, poses, cubes = self.rig.simulator, self._task, [], []
+        simulator, task, moments = self.rig.simulator, self._task, []
         self.rig.aim(goal)
         if problem := self._start("it cannot be started", "going to its default pose"):
             return problem
         for _ in range(self._steps):
             if fault := self._tick(goal, f"on its way to {_place(goal)}"):
                 return fault
-            poses.append(simulator.joint_pos)
-            cubes.append(simulator.cube_pos if task.has_cube else goal)
+            moments.append(truth(simulator))
         world = ArmWorld(simulator.robot, self._steps, task.control_hz, CPU)  # each row is a moment
-        world.hand = world.kinematics(torch.tensor(np.array(poses), dtype=torch.float32))
-        world.cube_pos[:], world.goal[:] = torch.tensor(np.array(cubes)), torch.tensor(goal)
+        world.state = state = state_of(moments)
+        world.hand, world.goal[:] = world.kinematics(state.joint_pos), torch.tensor(goal)
+        world.age += torch.arange(1, self._steps + 1)
+        if state.cube_pos is not None and simulator.scene.cube:
+            world.cube_pos[:] = state.cube_pos
+            world.cube_size[:] = 2 * simulator.model.geom_size[simulator.scene.cube.geom, 0]
         gap = float(task.distance(world)[-math.ceil(task.hold_seconds * task.control_hz) :].max())
         self.result.add(gap / task.tolerance, f"at worst it ends {100 * gap:.1f} cm from {_place(goal)}")
         if self._traced:

@@ -39,6 +39,7 @@ class Subject:
     robot: Robot
     profile: Profile
     model: Path | None = None
+    task: str | None = None  # as the user named it
 
     def restated(self, **manifest_changes: Any) -> "Subject":
         """The same graph under another manifest."""

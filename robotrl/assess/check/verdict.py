@@ -76,13 +76,18 @@ class Verdict:
 
 
 def check_policy(
-    policy: Policy, robot: Robot | None, profile: Profile, model: Path | None = None, quick: bool = False
+    policy: Policy,
+    robot: Robot | None,
+    profile: Profile,
+    model: Path | None = None,
+    quick: bool = False,
+    task: str | None = None,
 ) -> Verdict:
     """`robot` is None where the policy's has no description. `quick` tries only the level that each sweep requires."""
     verdict = Verdict([judge_robot(policy, robot)])
     if robot is None or verdict.failures:
         return verdict
-    subject, findings = Subject(policy, robot, profile, model), verdict.findings
+    subject, findings = Subject(policy, robot, profile, model, task), verdict.findings
     findings.append(judge_profile(subject))
     if verdict.failures:
         return verdict

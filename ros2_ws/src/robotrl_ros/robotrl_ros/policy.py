@@ -15,6 +15,7 @@ from rclpy.node import Node
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
+from robotrl.drivers import with_driver
 from robotrl.drivers.controller import open_controller
 from robotrl.drivers.ros.connection import TOPIC_SETTINGS, RosConnection
 from robotrl.drivers.ros.messages import best_effort, wxyz, xyz
@@ -34,6 +35,7 @@ class Parameters:
     policy: str
     profile: str = "ros"
     connect: str = ""  # NAME=VALUE, with spaces between
+    driver: str = ""  # the file of a user's own, in place of the profile's
     log: str = ""
     stamped_cmd_vel: bool = False
     dry_run: bool = False
@@ -105,7 +107,7 @@ def _response(reply: Reply) -> Trigger.Response:
 
 
 def _profile(node: Node, parameters: Parameters, simulated: bool) -> Profile:
-    profile = load_profile(parameters.profile, parameters.connect.split())
+    profile = with_driver(load_profile(parameters.profile, parameters.connect.split()), parameters.driver)
     if profile.driver != "ros":
         if simulated:
             raise InputError(f"use_sim_time is for the driver 'ros', and this profile's is {profile.driver!r}")

@@ -28,6 +28,7 @@ def run_node(name: str, parameters: type[T], body: Callable[[Node, T], int]) -> 
     except (InputError, OSError) as error:
         # The runtime's advice names the flags of `robotrl run`.
         line = str(error).replace("with --remote", "with remote:=true").replace("with --connect ", "with connect:=")
+        line = line.replace("add --driver ", "add driver:=")
         print(f"{name}:", " ".join(line.splitlines()), file=sys.stderr)
         return 2
     except KeyboardInterrupt:

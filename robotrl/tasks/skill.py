@@ -1,0 +1,144 @@
+"""Something other than walking for a legged robot: episodes of a fixed length, with a success test of their own."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from robotrl.engines.protocol import Engine
+from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer, Signals, Term
+from robotrl.robots.description import Robot
+from robotrl.robots.symmetry import ROTATION, SCALAR, TWIST, VECTOR, Mirror
+from robotrl.settings import Positive
+from robotrl.tasks.dice import Dice
+from robotrl.tasks.environment import Environment
+from robotrl.tasks.episodes import Step
+from robotrl.tasks.legged import LeggedTask
+from robotrl.tasks.randomization import Randomization, Variation
+from robotrl.tasks.task import Ranges
+from robotrl.tasks.world import HIDDEN_MIRROR, World
+
+
+class Beat(Term):
+    """The sine and cosine of a clock that starts with the policy. `beat` gives the same from the world."""
+
+    memory_size = 1
+    mirror = SCALAR * 2
+
+    def __init__(self, hz: float, control_hz: float) -> None:
+        super().__init__()
+        self.cycles_per_step = hz / control_hz
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        return _hands(memory)
+
+    def remember(self, signals: Signals, memory: Tensor) -> Tensor:
+        cycles = memory + self.cycles_per_step
+        return cycles - cycles.floor()
+
+
+def beat(world: World, hz: float) -> Tensor:
+    return _hands(world.age[:, None] * (hz / world.control_hz))
+
+
+def _hands(cycles: Tensor) -> Tensor:
+    angle = 2 * torch.pi * cycles
+    return torch.cat([angle.sin(), angle.cos()], dim=1)
+
+
+@dataclass(frozen=True)
+class Skill(LeggedTask):
+    """An episode succeeds if it does not fail, and is `at_goal` all through its last `hold_seconds`."""
+
+    symmetric: ClassVar[bool] = False
+    randomization: ClassVar[Variation] = Randomization(shove_speed=(0.0, 0.15))
+
+    episode_seconds: Positive = 4.0
+    """How long an episode lasts."""
+    hold_seconds: Positive = 2.0
+    """An episode succeeds if it is at its goal for so long at its end."""
+    command_seconds: Positive = 3600.0
+    """Mean time between new commands, within an episode."""
+
+    def environment(self, engine: Engine, randomization: Randomization, seed: int) -> "SkillEnvironment":
+        return SkillEnvironment(self, engine, randomization, seed)
+
+    @property
+    def hold_steps(self) -> int:
+        return max(round(min(self.hold_seconds, self.episode_seconds) * self.control_hz), 1)
+
+    @property
+    def episode_steps(self) -> int:
+        return max(round(self.episode_seconds * self.control_hz), 1)
+
+    def at_goal(self, world: World) -> Tensor | None:
+        """Whether each robot is now doing what is asked. None for a task with no success test."""
+        return None
+
+    def terms(self, robot: Robot) -> list[Term]:
+        """What the policy sees besides its IMU, its joints and its last action."""
+        return []
+
+    def observe(self, robot: Robot) -> Observer:
+        return Observer([Gyro(), Gravity(), Joints(robot), LastAction(robot)], self.terms(robot), 2, Mirror())
+
+    def privileged(self, world: World) -> list[tuple[Tensor, Mirror]]:
+        state, joints, feet = world.state, world.symmetry.joints, world.symmetry.feet
+        return [
+            (world.body_vel, VECTOR),
+            (state.base_gyro, ROTATION),
+            (world.up, VECTOR),
+            (state.base_pos[:, 2:], SCALAR),
+            (world.joint_angle - world.default_joint_pos, joints),
+            (state.joint_vel, joints),
+            (world.target - world.joint_angle, joints),
+            (world.foot_height, feet),
+            (world.command, TWIST),
+            (world.hidden, HIDDEN_MIRROR),
+        ]
+
+    def estimated(self, world: World) -> Tensor:
+        return world.body_vel[:, :0]
+
+    def command_ranges(self) -> Ranges:
+        """Of `velocity_command`: forward, left and yaw rate."""
+        return ((0.0, 0.0),) * 3
+
+    def commands(self, dice: Dice, rows: int) -> Tensor:
+        return dice.inside(self.command_ranges(), rows)
+
+
+class SkillEnvironment(Environment):
+    task: Skill
+
+    def __init__(self, task: Skill, engine: Engine, randomization: Randomization, seed: int) -> None:
+        super().__init__(task, engine, randomization, seed)
+        self.last_age, self.steps_at_goal, self.last_succeeded = torch.zeros(3, self.worlds, device=self.device)
+        self._tested = False
+
+    def scores(self) -> dict[str, Tensor]:
+        return {"success_rate": self.last_succeeded.mean()} if self._tested else {}
+
+    def stagger(self) -> None:
+        self.last_age *= self.dice.uniform((0, 1), self.worlds)
+
+    def tensors(self) -> dict[str, Tensor]:
+        own = ("last_age", "steps_at_goal", "last_succeeded")
+        return super().tensors() | {name: getattr(self, name) for name in own}
+
+    def _advance(self, commands: Mapping[str, Tensor], fresh: Tensor) -> Step:
+        task, step, succeeded = self.task, super()._advance(commands, fresh), None
+        self.last_age.masked_fill_(fresh, task.episode_steps)
+        timed_out = (self.world.age >= self.last_age) & ~step.failed
+        if self.steering is not None:
+            timed_out = torch.zeros_like(timed_out)
+        if (at_goal := task.at_goal(self.world)) is not None:
+            self._tested = True
+            self.steps_at_goal.add_(1).mul_(at_goal & ~fresh)
+            succeeded = timed_out & (self.steps_at_goal >= task.hold_steps)
+            ending = (timed_out | step.failed) & (fresh | ~self.ended)
+            self.last_succeeded.copy_(torch.where(ending, succeeded, self.last_succeeded))
+        return dataclasses.replace(step, timed_out=timed_out, succeeded=succeeded)
