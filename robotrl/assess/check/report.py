@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from robotrl.assess import side_by_side
 from robotrl.assess.check.course import Trace
 from robotrl.assess.check.margins import Margin
 from robotrl.assess.check.measures import is_judged
@@ -16,6 +17,8 @@ UNFINISHED = "The later checks were not run, since they mean nothing until this 
 
 def as_text(verdict: Verdict, title: str) -> str:
     lines = [f"  {result:4}  {name:14}  {detail}" for result, name, detail in _rows(verdict.findings)]
+    if verdict.engines:
+        lines += ["", *(f"  {line}" for line in side_by_side.describe(verdict.engines, verdict.refusals))]
     return "\n".join([title, *lines, *([] if verdict.complete else [f"  {UNFINISHED}"]), "", verdict.headline])
 
 
@@ -43,6 +46,10 @@ def as_page(verdict: Verdict, title: str) -> str:
             ),
             plot(_joints(verdict), "the load on each motor"),
         ]
+    if verdict.engines:
+        names, *figures = side_by_side.table(verdict.engines)
+        sections += [heading("Engines"), table(names, figures)]
+        sections += [paragraph(f"Not run on {engine}: {reason}") for engine, reason in verdict.refusals.items()]
     if verdict.guards:
         sections += [heading("Guards"), table(header, _rows(verdict.guards))]
     return page(title, *sections)
