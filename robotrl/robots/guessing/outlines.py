@@ -1,0 +1,71 @@
+"""Each link's lean solid shapes, and what it looks like."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import trimesh
+
+from robotrl.robots.guessing.links import Link
+from robotrl.robots.guessing.shapes import Shape, capsule_between, fit
+
+MOST_KEPT, MOST_FITTED = 4, 3  # shapes of one link
+MOST_FACES, FEWEST_FACES = 40_000, 200  # of the whole robot; of one simplified mesh
+BONE_RADIUS = 0.06  # of a bone's length
+
+
+def is_lean(link: Link) -> bool:
+    return 0 < len(link.drawn) <= MOST_KEPT and all(shape.mesh is None for shape in link.drawn)
+
+
+def fit_solids(links: list[Link]) -> int:
+    """Returns how many links got shapes that the file did not give them."""
+    any_solid, fitted = any(link.solids for link in links), 0
+    for link in links:
+        if any_solid and not link.solids:  # left without on purpose
+            continue
+        link.looks = link.looks or [shape for shape in link.drawn if not is_lean(link)]
+        if is_lean(link):
+            link.solids = [replace(shape, name="") for shape in link.drawn]
+        else:
+            link.solids = fit(link.points, MOST_FITTED) if link.drawn else _bones(link)
+            fitted += 1
+    return fitted
+
+
+def dress(links: list[Link], meshes: bool) -> dict[Shape, trimesh.Trimesh]:
+    """Give each link its looks: one simplified mesh for each colour, or else its solid shapes, joined up."""
+    faces = sum(len(shape.mesh.faces) for link in links for shape in link.looks if shape.mesh is not None)
+    surfaces = {}
+    for link in links:
+        by_colour = defaultdict(list)
+        for shape in link.looks:
+            if shape.mesh is not None and meshes:
+                by_colour[shape.rgba].append(shape.surface())
+        complete = meshes or all(shape.mesh is None for shape in link.looks)
+        link.looks = [replace(shape, name="") for shape in link.looks if shape.mesh is None and complete]
+        for colour, parts in by_colour.items():
+            surface = _simplified(trimesh.util.concatenate(parts), MOST_FACES / faces)
+            if len(surface.vertices) >= 4 and surface.area > 1e-10:  # MuJoCo takes no less
+                link.looks.append(Shape("mesh", rgba=colour))
+                surfaces[link.looks[-1]] = surface
+        link.looks = link.looks or [*link.solids, *_bones(link)]
+    return surfaces
+
+
+def _simplified(surface: trimesh.Trimesh, share: float) -> trimesh.Trimesh:
+    surface.merge_vertices()
+    wanted = max(FEWEST_FACES, int(share * len(surface.faces)))
+    return surface if wanted >= len(surface.faces) else surface.simplify_quadric_decimation(face_count=wanted)
+
+
+def _bones(link: Link) -> list[Shape]:
+    """Thin rods from its joint to the next ones, or to its far end."""
+    ends = [child.frame.pos + child.frame.axes @ child.anchor for child in link.children]
+    ends = ends or ([] if link.solids else [link.far_end()])
+    lengths = [float(np.linalg.norm(end - link.anchor)) for end in ends]
+    return [
+        capsule_between(link.anchor, end, BONE_RADIUS * length)
+        for end, length in zip(ends, lengths, strict=True)
+        if length > 1e-3
+    ]
