@@ -12,6 +12,7 @@ from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError, unknown
 from robotrl.learn.agent import PERCEIVED
 from robotrl.robots.description import Robot, builtin_robots, load_robot, robot_of_policy
+from robotrl.robots.shapes import lowest_point
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import PER_JOINT, USER_INPUTS
 from robotrl.settings import from_mapping
@@ -23,7 +24,7 @@ from robotrl.tasks.task import Ranges, Task
 
 
 def robot_for(policy: Policy, named: str | None = None) -> Robot:
-    """The policy's robot, with the gains that the policy file asks for."""
+    """The policy's robot, with the gains that the policy file asks for, and on legs its default pose too."""
     manifest = policy.manifest
     found = load_robot(named) if named else robot_of_policy(policy.path, manifest.robot)
     if found is None:
@@ -34,6 +35,10 @@ def robot_for(policy: Policy, named: str | None = None) -> Robot:
         return found
     robot, order = copy.copy(found), [manifest.joints.index(name) for name in found.joints]
     robot.kp, robot.kd = np.array(manifest.kp)[order], np.array(manifest.kd)[order]
+    if robot.feet:
+        robot.default_joint_pos = np.array(manifest.default_joint_pos)[order]
+        robot.rest = robot.posed(robot.default_joint_pos)
+        robot.standing_height = -min(lowest_point(robot.model, robot.rest, geoms) for geoms in robot.foot_geoms)
     return robot
 
 

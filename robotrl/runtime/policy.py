@@ -41,7 +41,7 @@ class Policy:
 
     def __init__(self, policy: str | Path) -> None:
         self.path = find_policy(policy)
-        self.session = _open_session(self.path)
+        self.session = open_session(read_bytes(self.path, MAX_POLICY_BYTES), self.path)
         metadata = self.session.get_modelmeta().custom_metadata_map
         if METADATA_KEY not in metadata:
             raise InputError(f"{self.path} is an ONNX file but not a robotrl policy: it has no manifest")
@@ -110,10 +110,9 @@ def _zeros(shapes: dict[str, tuple[int, ...]]) -> Signals:
     return {name: np.zeros((1, *shape), np.float32) for name, shape in shapes.items()}
 
 
-def _open_session(path: Path) -> onnxruntime.InferenceSession:
+def open_session(content: bytes, source: object) -> onnxruntime.InferenceSession:
     if tuple(int(part) for part in onnxruntime.__version__.split(".")[:2]) < OLDEST_ONNXRUNTIME:
         raise InputError(f"onnxruntime {onnxruntime.__version__} cannot read policy files: install 1.16 or newer")
-    content = read_bytes(path, MAX_POLICY_BYTES)
     options = onnxruntime.SessionOptions()
     # A pool's hand-over costs more than these small networks do, and adds jitter.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -122,4 +121,4 @@ def _open_session(path: Path) -> onnxruntime.InferenceSession:
         return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base
         cause = " ".join(str(error).split()).rpartition(" : ")[2][:200]
-        raise InputError(f"{path} is not a whole, valid ONNX file: {cause}") from error
+        raise InputError(f"{source} is not a whole, valid ONNX file: {cause}") from error

@@ -1,0 +1,1 @@
+"""Wrapping a network that was trained elsewhere into a policy file."""

@@ -1,0 +1,151 @@
+"""A rollout recorded in the other toolkit: NPZ or CSV, with a row for each control step."""
+
+import csv
+import io
+import itertools
+import re
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from robotrl.errors import InputError
+from robotrl.files import read_bytes, read_json_text
+from robotrl.runtime.signals import Array
+
+MAX_BYTES = 128 * 1024 * 1024  # of the file, and of an NPZ's arrays unpacked
+MAX_STEPS = 50_000
+TITLE_LINES = 20
+SIGNALS = ("joint_pos", "joint_vel", "imu_quat", "imu_gyro", "base_vel", "velocity_command")
+RESULTS = ("observation", "action", "joint_pos_target")
+_NAMES = {name: name for name in (*SIGNALS, *RESULTS, "start", "time")} | {
+    "obs": "observation",
+    "observations": "observation",
+    "actions": "action",
+}
+# Longest first, since joint_pos_target begins like joint_pos.
+_COLUMN = re.compile(rf"({'|'.join(sorted(_NAMES, key=len, reverse=True))})(?:[ _./:\[]+(.+?)\]?)?$", re.IGNORECASE)
+
+
+class Series(NamedTuple):
+    values: Array  # [steps, parts]
+    parts: tuple[str, ...] = ()  # empty where they go by place
+
+
+class Rollout:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.series = _read_npz(path) if zipfile.is_zipfile(path) or path.suffix.lower() == ".npz" else _read_csv(path)
+        if not self.series.keys() & RESULTS:
+            raise InputError(f"{path} has nothing to compare with: it needs one of {', '.join(RESULTS)}")
+        (first, self.steps), *others = ((name, len(series.values)) for name, series in self.series.items())
+        for name, steps in others:
+            if steps != self.steps:
+                raise InputError(f"{path}: {name} has {steps} steps, and {first} has {self.steps}")
+        if not 2 <= self.steps <= MAX_STEPS:
+            raise InputError(f"{path} must hold 2 to {MAX_STEPS:,} steps, not {self.steps:,}")
+        for name, series in self.series.items():
+            for step in np.flatnonzero(~(np.abs(series.values) <= 1e30).all(axis=1)):
+                raise InputError(f"{path}: {name} is not a finite number at step {step}")
+        self.starts = np.arange(self.steps) == 0
+        if "start" in self.series:
+            self.starts |= self.series["start"].values.any(axis=1)
+
+    def take(self, name: str, parts: Sequence[str], least: int | None = None) -> Array:
+        """[steps, parts], in this order. With `least`, only so many must be there, and the rest are NaN."""
+        if name not in self.series:
+            raise InputError(f"{self.path} has no {name}, which the policy reads")
+        values, given = self.series[name]
+        if not given and values.shape[1] not in (len(parts), least):
+            raise InputError(f"{self.path}: {name} has {values.shape[1]} values in a step, not {len(parts)}")
+        given = given or tuple(parts[: values.shape[1]])
+        if missing := [part for part in parts[:least] if part not in given]:
+            raise InputError(f"{self.path}: {name} has no value for {missing[0]!r}")
+        padded = np.column_stack([values, np.full(self.steps, np.nan)])
+        return padded[:, [given.index(part) if part in given else -1 for part in parts]]
+
+
+def _read_npz(path: Path) -> dict[str, Series]:
+    content = io.BytesIO(read_bytes(path, MAX_BYTES))
+    try:
+        if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > MAX_BYTES:
+            raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes")
+        content.seek(0)
+        with np.load(content, allow_pickle=False) as file:
+            arrays = {_NAMES[key]: np.asarray(file[key], float) for key in file.files if key in _NAMES}
+            joints = tuple(np.ravel(file["joint_names"]).astype(str).tolist()) if "joint_names" in file.files else ()
+    except InputError:
+        raise
+    except Exception as error:  # damage takes many forms
+        raise InputError(f"{path} is not an NPZ file of plain arrays: {str(error)[:200]}") from error
+    robots = max((array.shape[1] for array in arrays.values() if array.ndim == 3), default=1)
+    series = {}
+    for name, array in arrays.items():
+        if name in ("start", "time") and array.ndim in (1, 2):
+            array = (np.repeat(array[:, None], robots, axis=1) if array.ndim == 1 else array)[..., None]
+        if array.ndim not in (2, 3) or not array.size:
+            raise InputError(f"{path}: {name} must be [steps, values] or [steps, robots, values], not {[*array.shape]}")
+        # One robot's steps follow another's.
+        values = array if array.ndim == 2 else array.swapaxes(0, 1).reshape(-1, array.shape[2])
+        named = joints if name.startswith("joint_") else ()
+        if named and not len(set(named)) == len(named) == values.shape[1]:
+            raise InputError(f"{path}: joint_names must name each of the {values.shape[1]} values of {name} once")
+        series[name] = Series(values, named)
+    if robots > 1:
+        steps = len(next(iter(series.values())).values)
+        starts = series.setdefault("start", Series(np.zeros((steps, 1)))).values
+        starts[:: max(1, len(starts) // robots)] = 1
+    return series
+
+
+def _read_csv(path: Path) -> dict[str, Series]:
+    lines = io.StringIO(read_json_text(path, MAX_BYTES), newline=None)
+    try:
+        number, separator, header = _find_header(lines, path)
+        places = [index for index, cell in enumerate(header) if _COLUMN.match(cell)]
+        reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
+        for row in reader:
+            if "".join(row).strip() and not row[0].startswith("#"):
+                rows.append(_numbers(row, header, places, f"{path}, line {number + reader.line_num}"))
+            if len(rows) > MAX_STEPS:
+                raise InputError(f"{path} holds more than the limit of {MAX_STEPS:,} steps")
+    except csv.Error as error:
+        raise InputError(f"{path} is not CSV: {error}") from error
+    columns: dict[str, dict[str, Array]] = {}
+    for place, values in zip(places, np.reshape(rows, (-1, len(places))).T, strict=True):
+        name, part = _COLUMN.findall(header[place])[0]
+        part = part.lower() if len(part) == 1 else part  # an axis
+        if part in (parts := columns.setdefault(_NAMES[name.lower()], {})):
+            raise InputError(f"{path} has the column {header[place][:80]!r} twice")
+        parts[part] = values
+    return {name: _series(parts) for name, parts in columns.items()}
+
+
+def _find_header(lines: io.StringIO, path: Path) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(itertools.islice(lines, TITLE_LINES), 1):
+        for separator in ",;\t":
+            header = [cell.strip() for cell in next(csv.reader([line.lstrip("#")], delimiter=separator), [])]
+            if sum(bool(_COLUMN.match(cell)) for cell in header) > 2:
+                return number, separator, header
+    raise InputError(f"{path} is neither NPZ nor CSV with a header such as joint_pos_0,joint_pos_1,...")
+
+
+def _numbers(row: list[str], header: list[str], places: list[int], source: str) -> Array:
+    if len(row) <= places[-1] or "".join(row[len(header) :]).strip():
+        raise InputError(f"{source} has {len(row)} values for {len(header)} columns")
+    numbers = []
+    for place in places:
+        cell = row[place].strip().lower().replace(",", ".").replace("−", "-")
+        try:
+            numbers.append(float({"true": "1", "false": "0"}.get(cell, cell)))
+        except ValueError:
+            raise InputError(f"{source}: {header[place][:80]} is {row[place][:40]!r}, not a number") from None
+    return np.array(numbers)
+
+
+def _series(parts: dict[str, Array]) -> Series:
+    if not all(re.fullmatch(r"\d{0,9}", part) for part in parts):
+        return Series(np.column_stack(list(parts.values())), tuple(parts))
+    return Series(np.column_stack([parts[part] for part in sorted(parts, key=lambda part: int(part or 0))]))
