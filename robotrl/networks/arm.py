@@ -31,10 +31,16 @@ class LastTarget(PerJoint):
     signals = ("joint_pos",)
     provides = "joint_offset"
     memory_size = 1  # 1 once started
+    largest_lead: Tensor
+
+    def __init__(self, robot: Robot) -> None:
+        super().__init__(robot)
+        self.constant("largest_lead", LARGEST_LEAD * robot.joint_unit)
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         measured = signals["joint_pos"] - self.default_pos
-        return measured + memory * (signals["last_action"] - measured).clamp(-LARGEST_LEAD, LARGEST_LEAD)
+        lead = torch.maximum(signals["last_action"] - measured, -self.largest_lead)
+        return measured + memory * torch.minimum(lead, self.largest_lead)
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         return memory * 0 + 1
@@ -72,11 +78,13 @@ class JointSteps(Actuator):
     highest: Tensor
     spread: Tensor  # [actions, joints]
     held: Tensor
+    largest_step: Tensor
 
     def __init__(self, robot: Robot, largest_step: float, held: tuple[str, ...] = ()) -> None:
         super().__init__()
         is_held = np.isin(robot.joints, held)
-        self.largest_step, self.mirror = largest_step, SCALAR * int((~is_held).sum())
+        self.mirror = SCALAR * int((~is_held).sum())
+        self.constant("largest_step", largest_step * robot.joint_unit)
         self.constant("default_pos", robot.default_joint_pos)
         self.constant("lowest", robot.joint_pos_min)
         self.constant("highest", robot.joint_pos_max)

@@ -55,6 +55,8 @@ class Robot:
         unbounded = np.where(self.is_wheel, ENDLESS, UNLIMITED)[:, None] * (-1, 1)
         ranges = np.where(model.jnt_limited[self.joint_ids, None], model.jnt_range[self.joint_ids], unbounded)
         self.joint_pos_min, self.joint_pos_max = ranges.T
+        # What the tasks' radians are worth: for a slide, half of its range in metres, up to one.
+        self.joint_unit = np.where(self.joint_is_hinge, 1, np.minimum(np.ptp(ranges, axis=1) / 2, 1))
         self._check_names(file, source)
         self._check_kind(file, source)
 

@@ -51,8 +51,8 @@ class LeggedTask(Task):
             base_quat=from_rotation_vector(heading + dice.within(0.05, rows, 3)),
             base_vel=dice.within(0.2 * SPEED.factor(world.size), rows, 3),
             base_gyro=dice.within(0.2, rows, 3),
-            joint_pos=world.default_joint_pos + dice.within(0.1, rows, joints),
-            joint_vel=dice.within(0.5, rows, joints),
+            joint_pos=world.default_joint_pos + dice.within(0.1, rows, joints) * world.joint_unit,
+            joint_vel=dice.within(0.5, rows, joints) * world.joint_unit,
         )
 
     def failures(self, world: World) -> dict[str, Tensor]:

@@ -44,7 +44,7 @@ class World:
         self.swing_sign = constant(swing_signs(robot))
         self.size, self.hip_height = size_of(robot), hip_height(robot)
         self.is_wheel, self.foot_grips = constant(robot.is_wheel), constant(~wheeled_feet(robot))
-        self.skid = Skid(robot).to(device)
+        self.skid, self.joint_unit = Skid(robot).to(device), constant(robot.joint_unit)
         self._target_unit = constant(np.where(robot.is_wheel, WHEEL_ACTION_RADIANS / robot.action_scale, 1))
         self._rotations = Rotations().to(device)
 

@@ -89,7 +89,7 @@ class ArmEnvironment(Episodes):
 
     def _sense(self, fresh: Tensor) -> dict[str, Tensor]:
         world, dice, settings = self.world, self.dice, self.randomization
-        noise = dice.within(settings.joint_pos_noise, *self.joint_bias.shape)
+        noise = dice.within(settings.joint_pos_noise, *self.joint_bias.shape) * world.joint_unit
         signals = {"joint_pos": world.state.joint_pos + self.joint_bias + noise, "goal_pos": world.goal.clone()}
         if self.task.has_cube:
             noise = dice.within(settings.object_noise, self.worlds, 3)
@@ -101,7 +101,7 @@ class ArmEnvironment(Episodes):
         joints = len(world.robot.joints)
         drawn = settings.draw(dice, count, joints)
         assert drawn.cube_size is not None and drawn.cube_mass is not None
-        joint_pos = world.default_joint_pos + dice.within(task.start_spread, count, joints)
+        joint_pos = world.default_joint_pos + dice.within(task.start_spread, count, joints) * world.joint_unit
         joint_pos = joint_pos.clamp(world.joint_pos_min, world.joint_pos_max)
         cube_pos, goal = task.places(world.robot, dice, drawn.cube_size)
         heading = torch.nn.functional.pad(dice.within(torch.pi, count, 1), (2, 0))
@@ -116,7 +116,7 @@ class ArmEnvironment(Episodes):
             (self.shaft, joint_pos[:, None]),
             (self.speed, self._max_speed * dice.uniform(settings.speed_scale, count, 1, joints)),
             (self.play, self._backlash * dice.uniform(settings.backlash_scale, count, 1, joints)),
-            (self.joint_bias, dice.within(settings.joint_pos_bias, count, joints)),
+            (self.joint_bias, dice.within(settings.joint_pos_bias, count, joints) * world.joint_unit),
             (self.object_bias, dice.within(settings.object_bias, count, 3)),
             (world.goal, goal),
             (world.cube_size, drawn.cube_size),

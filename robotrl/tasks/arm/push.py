@@ -90,5 +90,5 @@ class Push(ArmTask):
 
     def _frame(self, world: ArmWorld) -> tuple[Tensor, Tensor]:
         """Where the fingers are, and the direction from the cube to the goal."""
-        fingers = world.hand.pos + FINGERS_MIDDLE * world.hand.axes[:, :, 2]
+        fingers = world.hand.pos + FINGERS_MIDDLE * world.has_fixed_finger * world.hand.axes[:, :, 2]
         return fingers, pad(normalize((world.goal - world.cube_pos)[:, :2], dim=1), (0, 1))

@@ -18,7 +18,7 @@ NUDGE = 1e-2  # radians, for differencing
 
 def steer(world: ArmWorld, gap: Tensor, joint_speed: float, grip: Tensor | None = None) -> dict[str, Tensor]:
     """A step of the targets that moves the tool along `gap`, pointing down, and the gripper towards `grip`."""
-    pos, period = world.state.joint_pos, 1 / world.control_hz
+    pos, period, unit = world.state.joint_pos, 1 / world.control_hz, world.joint_unit
     joints = pos.shape[1]
     identity = torch.eye(joints, device=pos.device)
     nudged = world.kinematics((pos[:, None] + NUDGE * identity).flatten(0, 1))
@@ -30,13 +30,14 @@ def steer(world: ArmWorld, gap: Tensor, joint_speed: float, grip: Tensor | None 
     pull = (slopes @ torch.cat([gap, -now[:, 3:]], dim=1)[..., None])[..., 0]
     pull += POSTURE_WEIGHT**2 * (world.default_joint_pos - pos)
     # Near the end of its range a joint is pushed back, and the others take over.
-    excess = pos - pos.clamp(world.joint_pos_min + LIMIT_MARGIN, world.joint_pos_max - LIMIT_MARGIN)
+    excess = pos - pos.clamp(world.joint_pos_min + LIMIT_MARGIN * unit, world.joint_pos_max - LIMIT_MARGIN * unit)
     stiffness = LIMIT_WEIGHT**2 * excess.abs() / LIMIT_MARGIN
     damping = torch.diag_embed(DAMPING**2 + POSTURE_WEIGHT**2 + stiffness)
     speed = GAIN * torch.linalg.solve(slopes @ slopes.mT + damping, pull - stiffness * excess)
-    speed *= (joint_speed / speed.abs().amax(dim=1, keepdim=True)).clamp(max=1)
-    last = world.target.clamp(pos - LARGEST_LEAD, pos + LARGEST_LEAD)
+    speed *= (joint_speed / (speed / unit).abs().amax(dim=1, keepdim=True)).clamp(max=1)
+    last = world.target.clamp(pos - LARGEST_LEAD * unit, pos + LARGEST_LEAD * unit)
     if grip is not None:
         gripper = world.robot.joints.index(str(world.robot.gripper))
-        speed[:, gripper] = (2 * GAIN * (grip - last[:, gripper])).clamp(-joint_speed, joint_speed)
+        fastest = joint_speed * unit[gripper]
+        speed[:, gripper] = (2 * GAIN * (grip - last[:, gripper])).clamp(-fastest, fastest)
     return {"joint_pos_target": (last + period * speed).clamp(world.joint_pos_min, world.joint_pos_max)}

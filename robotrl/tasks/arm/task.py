@@ -84,7 +84,7 @@ class ArmTask(Task):
         sparse = {"at_goal": world.at_goal.float()}
         if self.reward == "sparse":
             return sparse
-        largest_step = self.joint_speed / self.control_hz
+        largest_step = self.joint_speed / self.control_hz * world.joint_unit
         costs = {
             "motion": -0.05 * (world.target_change / largest_step).square().sum(dim=1),
             "jitter": -0.03 * (world.target_jerk / largest_step).square().sum(dim=1),

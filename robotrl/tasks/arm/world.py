@@ -1,5 +1,6 @@
 """The true state of every arm, as tasks read it."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,6 +29,9 @@ class ArmWorld:
         self.kinematics = Kinematics(robot).to(device)
         self.default_joint_pos, self.max_torque = constant(robot.default_joint_pos), constant(robot.max_torque)
         self.joint_pos_min, self.joint_pos_max = constant(robot.joint_pos_min), constant(robot.joint_pos_max)
+        self.joint_unit = constant(robot.joint_unit)
+        # The tool is on the fixed finger, unless a second finger mimics the gripper: then it is between the two.
+        self.has_fixed_finger = not robot.linkage.slopes[np.isin(robot.joints, robot.gripper or ())].any()
 
         self.goal, self.cube_pos = torch.zeros(2, worlds, 3, device=device)
         self.target, self.target_change = torch.zeros(2, worlds, len(robot.joints), device=device)
@@ -49,5 +53,7 @@ class ArmWorld:
 
     @property
     def grasp_pos(self) -> Tensor:
-        """Where the cube's centre is when it lies against the fixed finger."""
+        """Where the cube's centre is when it lies against the fixed finger, or between two that move."""
+        if not self.has_fixed_finger:
+            return self.hand.pos
         return self.hand.pos + self.hand.axes[:, :, 2] * self.cube_size[:, None] / 2
