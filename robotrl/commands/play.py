@@ -69,7 +69,7 @@ def play(settings: PlaySettings) -> Outcome:
     commands = torch.tensor([asked or show.first_command(ranges)], dtype=torch.float32) if steered else None
     if settings.video is None:
         task = show.steered(task)
-    scene = full_scene(robot, settings.model, scenery=True, cube=task.has_cube)
+    scene = full_scene(robot, settings.model, scenery=True, cube=task.has_cube, control_hz=task.control_hz)
     engine = make_engine(sim, scene, 1, task.control_hz, device)
     stage = Stage(policy, task, engine, show.conditions(task), commands, settings.seed)
 

@@ -88,10 +88,16 @@ def full_scene(
     scenery: bool = False,
     cube: bool = False,
     ground: HeightField | None = None,
+    control_hz: float | None = None,
 ) -> Scene:
-    """The robot with all its shapes, or someone else's MJCF of it, with that file's own time step and solver."""
+    """The robot with all its shapes, or someone else's MJCF of it, with that file's own time step and solver.
+
+    With `control_hz`, a time step that does not divide the control period is shortened until it does.
+    """
     path = model or robot.xml
     spec = read_spec(model) if model else robot.spec()
+    if control_hz is not None and spec.option.timestep > 0:
+        spec.option.timestep = 1 / (control_hz * np.ceil(1 / (control_hz * spec.option.timestep) - 1e-6))
     if scenery:
         _add_scenery(spec)
     return _finish(robot, spec, path, lean=False, cube=cube, ground=ground)
