@@ -18,9 +18,8 @@ def settle_base(tree: Tree, floating: bool) -> None:
                 tree.notices.append(f"the base moves freely, in place of its joints to the world: {names}")
             elif not floating:
                 tree.notices.append(f"the base {child.name!r} floats in the file, and is now fixed to the world")
-            for joint in child.joints:
-                tree.mimics.pop(joint.name, None)
-            child.joints = []
+            gone, child.joints = {joint.name for joint in child.joints}, []
+            tree.mimics = {name: mimic for name, mimic in tree.mimics.items() if gone.isdisjoint({name, mimic.leader})}
         if child.joints or (floating and _sets_the_axes(root, child)):
             break
         root.children.remove(child)

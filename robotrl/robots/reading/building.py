@@ -23,8 +23,7 @@ def build_model(tree: Tree, floating: bool) -> Model:
     if floating:
         root.add_freejoint(name=unused_name("root", joints))
 
-    mimics = {name: mimic for name, mimic in tree.mimics.items() if {name, mimic.leader} <= joints.keys()}
-    for follower, mimic in mimics.items():
+    for follower, mimic in tree.mimics.items():
         equality = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=follower, name2=mimic.leader, **mimic.options)
         equality.objtype, equality.data[:5] = mujoco.mjtObj.mjOBJ_JOINT, mimic.polynomial
     for loop in tree.loops:
@@ -39,7 +38,7 @@ def build_model(tree: Tree, floating: bool) -> Model:
         name=tree.name,
         spec=spec,
         drives={name: joints[name].drive for name in order},
-        mimics={follower: mimic.leader for follower, mimic in mimics.items()},
+        mimics={follower: mimic.leader for follower, mimic in tree.mimics.items()},
         poses={key: {name: positions[name] for name in order} for key, positions in tree.poses.items()},
         frames=tuple(site.name for site in spec.sites),
         notices=tree.notices,

@@ -17,6 +17,7 @@ MESH_FORMATS = ("stl", "obj", "dae", "glb", "ply")
 MAX_MESH_BYTES = 256 * 1024 * 1024  # for all of a robot's files together
 MAX_TRIANGLES = 5_000_000  # likewise
 MAX_COORDINATE = 1e7
+COLLADA_LOOKS = ("library_images", "library_effects", "library_materials", "bind_material")
 
 
 class UnusableMesh(Exception):
@@ -28,13 +29,20 @@ class Meshes:
 
     def __init__(self) -> None:
         self._size = self._triangles = 0
-        self._read = cache(self._read_file)
+        self._files: dict[Path, tuple[Array, Array] | UnusableMesh] = {}
         self._scaled: dict[tuple[Path, tuple[float, ...]], Mesh] = {}
 
     def mesh(self, path: Path, scale: Array) -> Mesh:
         key = (path, tuple(scale))
+        if path not in self._files:
+            try:
+                self._files[path] = self._read(path)
+            except UnusableMesh as error:
+                self._files[path] = error
+        if isinstance(content := self._files[path], UnusableMesh):
+            raise content
         if key not in self._scaled:
-            vertices, faces = self._read(path)
+            vertices, faces = content
             self._count(len(faces), path)
             mirrored = np.prod(np.sign(scale)) < 0
             self._scaled[key] = Mesh(path.stem, vertices * scale, faces[:, ::-1] if mirrored else faces)
@@ -51,7 +59,7 @@ class Meshes:
         if self._triangles > MAX_TRIANGLES:
             raise _too_many_triangles(path)
 
-    def _read_file(self, path: Path) -> tuple[Array, Array]:
+    def _read(self, path: Path) -> tuple[Array, Array]:
         import trimesh  # slow to import, and many robots have no meshes
 
         kind = path.suffix[1:].lower()
@@ -84,12 +92,12 @@ def _too_many_triangles(path: Path) -> InputError:
 
 
 def _collada(content: bytes, path: Path) -> tuple[bytes, float]:
-    """The file without its textures, and the metres in its unit. As in RViz, its up axis is ignored."""
+    """The file without its materials, and the metres in its unit. As in RViz, its up axis is ignored."""
     try:
         root = Documents().parse(content, path)
     except InputError as error:
         if error.__cause__:  # merely not XML
-            raise UnusableMesh from error
+            raise UnusableMesh("is not XML") from error
         raise
     nodes = {node.get("id"): node for node in root.iter("node")}
 
@@ -100,7 +108,7 @@ def _collada(content: bytes, path: Path) -> tuple[bytes, float]:
 
     if instances(root) > MAX_XML_ELEMENTS:
         raise InputError(f"{path} has more than the limit of {MAX_XML_ELEMENTS:,} instances")
-    for images in root.findall("library_images"):
-        root.remove(images)
+    for element in list(root.iter()):
+        element[:] = [child for child in element if child.tag not in COLLADA_LOOKS]
     unit = root.find("asset/unit")
     return tostring(root), 1.0 if unit is None else float(unit.get("meter", "1").replace(",", "."))

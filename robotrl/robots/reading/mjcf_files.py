@@ -1,7 +1,8 @@
 """An MJCF file and those that it names, checked against the limits before MuJoCo sees them."""
 
-import re
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from xml.etree.ElementTree import Element, tostring
 
 import mujoco
@@ -11,12 +12,13 @@ from robotrl.errors import InputError
 from robotrl.robots.reading.documents import MAX_XML_DEPTH, MAX_XML_ELEMENTS, Documents
 from robotrl.robots.reading.meshes import Meshes, UnusableMesh
 from robotrl.robots.reading.paths import Finder
-from robotrl.robots.reading.tree import MAX_LINKS, listing
+from robotrl.robots.reading.tree import MAX_LINKS, MAX_NUMBER, listing
 
 # No part of a rigid robot, and most can ask for any amount of memory or name files that are absent.
 UNUSED = {"custom", "deformable", "hfield", "layer", "lengthrange", "light", "sensor", "size", "skin", "texture"}
 SOFT = ("composite", "flexcomp")
 UNUSED_ATTRIBUTES = ("texture", "hfield", "nsample", "delay", "strippath", "fusestatic", "alignfree", "align")
+NAMING = ("name", "class", "childclass", "file", "joint", "mesh", "material", "model", "prefix")
 MUJOCOS_MESHES = {".obj": "model/obj", ".msh": "model/vnd.mujoco.msh"}
 MAX_MESH_RESOLUTION = 200  # of a built-in mesh
 
@@ -25,21 +27,17 @@ def compile_mjcf(
     root: Element, path: Path, documents: Documents, finder: Finder, notices: list[str]
 ) -> tuple[mujoco.MjModel, dict[str, list[str]]]:
     """The model, and for each body the collision meshes that it had to do without."""
-    files = _Files(documents, finder)
-    files.prepare(root, [path.absolute()])
-    try:
-        spec = mujoco.MjSpec.from_string(tostring(root, "unicode"), assets=files.models)
-        lost = _load_meshes(spec, notices)
-        return spec.compile(), lost
-    except (ValueError, mujoco.FatalError) as error:
-        complaint = re.sub(r",? line \d+|^(XML )?Error: ", "", str(error))  # its lines are not the file's
-        raise InputError(f"MuJoCo refuses it: {' '.join(complaint.split())[:300]}") from error
+    with TemporaryDirectory() as scratch:
+        _Files(documents, finder, Path(scratch)).prepare(root, [path.absolute()])
+        spec = mujoco.MjSpec.from_string(tostring(root, "unicode"))
+    lost = _load_meshes(spec, notices)
+    return spec.compile(), lost
 
 
 class _Files:
-    def __init__(self, documents: Documents, finder: Finder) -> None:
+    def __init__(self, documents: Documents, finder: Finder, scratch: Path) -> None:
         self.documents, self.finder = documents, finder
-        self.models: dict[str, bytes] = {}  # those that are attached, by a file name of ours
+        self.scratch = scratch  # for attached models, which MuJoCo reads only from files
 
     def prepare(self, root: Element, chain: list[Path]) -> np.ndarray:
         """Makes the model stand alone, and counts the elements and bodies that MuJoCo will make of it."""
@@ -53,9 +51,9 @@ class _Files:
         for model in root.iter("model"):
             path = self._find(model, chain, [chain[-1].parent, homes[model]])
             attached = self.documents.read(path)
+            model.set("file", copy := str(self.scratch / f"{self.documents.files}.xml"))
             sizes[model.get("name", attached.get("model"))] = self.prepare(attached, [*chain, path])
-            model.set("file", name := f"attached_{len(self.models)}.xml")
-            self.models[name] = tostring(attached, "unicode").encode()
+            Path(copy).write_bytes(tostring(attached))
         for element in root.iter():
             for key in UNUSED_ATTRIBUTES:
                 element.attrib.pop(key, None)
@@ -74,8 +72,7 @@ class _Files:
                 self._include(included, [*chain, path], homes, depth + 1)
                 children += included
             elif child.tag not in UNUSED and child.get("type") != "hfield":
-                if any(word.lstrip("+-").startswith("nan") for word in _numeric_words(child)):
-                    raise InputError(f"a <{child.tag}> in {parent.get('name', parent.tag)[:60]!r} holds a NaN")
+                _check_numbers(child, parent)
                 homes[child] = chain[-1].parent
                 self._include(child, chain, homes, depth + 1)
                 children.append(child)
@@ -100,10 +97,14 @@ class _Files:
             mesh.set("file", str(self.finder.file(name, *folders) or folders[0] / name))
 
 
-def _numeric_words(element: Element) -> list[str]:
-    names = ("name", "class", "childclass", "file", "mesh", "material", "model", "prefix")
-    words = (word for key, text in element.items() if key not in names for word in text.lower().split())
-    return [word for word in words if word.lstrip("+-") == "nan" or word.lstrip("+-").startswith("nan(")]
+def _check_numbers(element: Element, parent: Element) -> None:
+    """MuJoCo lets NaN and overflow through."""
+    for key, text in element.items():
+        for word in text.split() if key not in NAMING else ():
+            with suppress(ValueError):
+                if not abs(float(word)) <= (np.inf if key.endswith("range") else MAX_NUMBER):
+                    place = listing([element.get("name") or parent.get("name") or parent.tag])
+                    raise InputError(f"{key} of the <{element.tag}> of {place} should be finite, not {word[:60]}")
 
 
 def _count(text: str) -> float:

@@ -1,9 +1,13 @@
 """From a robot file of any format to a checked model."""
 
-from collections.abc import Mapping, Sequence
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+import mujoco
 import numpy as np
 
 from robotrl.errors import InputError
@@ -34,24 +38,33 @@ def read_file(
         root = expand(path, xacro_args, finder)
     elif xacro_args:
         raise InputError(f"{path} is not xacro, so it takes no arguments")
-    try:
-        with np.errstate(all="ignore"):  # what overflows is refused by the checks of size
-            tree = _tree(root, path, floating, documents, finder)
-            check_joints(tree)
-            settle_base(tree, floating)
-            check_joints(tree)
-            convert_to_metres(tree, length_scale)
-            repair(tree, floating)
-        tree.name = _printable(tree.name) or _printable(path.stem) or "robot"
-        tree.notices += finder.notices
+    # What overflows is refused by the checks of size.
+    with _errors_of(path), np.errstate(all="ignore"), warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always", UserWarning)
+        tree = _tree(root, path, floating, documents, finder)
+        check_joints(tree)
+        settle_base(tree, floating)
+        convert_to_metres(tree, length_scale)
+        repair(tree, floating)
+        tree.name = _one_line(tree.name)[:MAX_NAME_LENGTH] or _one_line(path.stem)[:MAX_NAME_LENGTH] or "robot"
         model = build_model(tree, floating)
-        try:
-            model.spec.compile()
-        except ValueError as error:
-            raise InputError(f"MuJoCo refuses it: {' '.join(str(error).split())[:300]}") from error
-    except InputError as error:
-        raise InputError(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from error
+        complaints.clear()  # only those about the mended robot still hold
+        model.spec.compile()
+    warned = [f"MuJoCo warns: {complaint.message}" for complaint in complaints]
+    model.notices = [_one_line(notice) for notice in (*tree.notices, *finder.notices, *warned)]
     return model
+
+
+@contextmanager
+def _errors_of(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        raise InputError(_one_line(message if message.startswith(str(path)) else f"{path}: {message}")) from error
+    except (ValueError, mujoco.FatalError) as error:
+        complaint = re.sub(r",? line \d+|^(XML )?Error: ", "", str(error))  # its lines are not the file's
+        raise InputError(f"{path}: MuJoCo refuses it: {_one_line(complaint)[:300]}") from error
 
 
 def _tree(root: Element, path: Path, floating: bool, documents: Documents, finder: Finder) -> Tree:
@@ -67,5 +80,5 @@ def _tree(root: Element, path: Path, floating: bool, documents: Documents, finde
     return tree
 
 
-def _printable(name: str) -> str:
-    return "".join(filter(str.isprintable, " ".join(name.split())))[:MAX_NAME_LENGTH]
+def _one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())))

@@ -27,6 +27,8 @@ def check_joints(tree: Tree) -> None:
             if joint.name in names:
                 raise InputError(f"joint {joint.name!r}, of link {link.name!r}: another joint has this name")
             names.add(joint.name)
+            if negative := [key for key in ("damping", "frictionloss", "armature") if joint.options.get(key, 0) < 0]:
+                raise InputError(f"joint {joint.name!r}, of link {link.name!r}: its {negative[0]} is negative")
     for follower in tree.mimics:
         chain = [follower]
         while chain[-1] in tree.mimics:

@@ -15,6 +15,7 @@ from robotrl.runtime.signals import Array
 MAX_LINKS = 1000
 MAX_CHAIN = 100
 MAX_NAME_LENGTH = 200
+MAX_NUMBER = 1e12
 WORLD = "world"
 
 

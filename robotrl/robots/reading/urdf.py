@@ -33,6 +33,7 @@ def read_urdf(robot: Element, finder: Finder) -> Tree:
 
     tree = Tree(robot.get("name", ""), Link(""))
     parents: dict[Link, Link] = {}
+    unlimited: list[str] = []
     for element in robot.findall("joint"):
         with _about(element) as name:
             parent, link = (_end(element, end, links) for end in ("parent", "child"))
@@ -41,7 +42,9 @@ def read_urdf(robot: Element, finder: Finder) -> Tree:
                 raise InputError(f"link {link.name!r} is the child of {both}, a loop that URDF cannot hold")
             parents[link] = parent
             parent.children.append(link)
-            link.pose, link.joints = origin(element), _joints(name, element, tree)
+            link.pose, link.joints = origin(element), _joints(name, element, tree, unlimited)
+    if unlimited:
+        tree.notices.append(f"the file gives no range for the joints {listing(unlimited)}, so they move without limit")
     tree.root = _root(list(links.values()), parents, tree.notices)
 
     shapes = ShapeReader(robot, finder, Meshes())
@@ -70,7 +73,10 @@ def _link(name: str, inertial: Element) -> Link:
     mass = number(child(inertial, "mass"), "value")
     if mass < 0:
         raise InputError(f"its mass is negative: {mass:g}")
-    return Link(name, mass=mass, centre=frame[:3, 3], inertia=frame[:3, :3] @ inertia @ frame[:3, :3].T)
+    link = Link(name, mass=mass, centre=frame[:3, 3].copy(), inertia=frame[:3, :3] @ inertia @ frame[:3, :3].T)
+    if not mass and link.centre.any():  # PyBullet puts a link's frame here, and drones mark their rotors so
+        link.sites[f"{name}_inertial"] = frame
+    return link
 
 
 def _end(joint: Element, end: str, links: dict[str, Link]) -> Link:
@@ -80,7 +86,7 @@ def _end(joint: Element, end: str, links: dict[str, Link]) -> Link:
     return links[name]
 
 
-def _joints(name: str, element: Element, tree: Tree) -> list[Joint]:
+def _joints(name: str, element: Element, tree: Tree, unlimited: list[str]) -> list[Joint]:
     kind = element.get("type", "").strip().lower()
     if kind not in JOINT_TYPES:
         raise unknown("type", kind, JOINT_TYPES)
@@ -98,13 +104,11 @@ def _joints(name: str, element: Element, tree: Tree) -> list[Joint]:
     effort, speed = (number(limit, key, unbounded=True) for key in ("effort", "velocity"))
     drive = Drive(*(value if 0 < value < np.inf else None for value in (effort, speed)))
     options = {"damping": number(dynamics, "damping"), "frictionloss": number(dynamics, "friction")}
-    if min(options.values()) < 0:
-        raise InputError("its damping or friction is negative")
     joint = Joint(name, "slide" if kind == "prismatic" else "hinge", axis, drive=drive, options=options)
     if kind != "continuous":
         low, high = (number(limit, key, unbounded=True) for key in ("lower", "upper"))
         if low == high == 0 or (low, high) == (-np.inf, np.inf):  # zeros are what exporters write for none
-            tree.notices.append(f"joint {name!r} has no range, so it moves without limit")
+            unlimited.append(name)
         elif -np.inf < low < high < np.inf:
             joint.range = np.array([low, high])
         else:

@@ -10,10 +10,9 @@ import numpy as np
 from robotrl.errors import InputError, unknown
 from robotrl.robots.reading.meshes import Meshes, UnusableMesh
 from robotrl.robots.reading.paths import Finder
-from robotrl.robots.reading.tree import Link, Shape, listing, pose
+from robotrl.robots.reading.tree import MAX_NUMBER, Link, Shape, listing, pose
 from robotrl.runtime.signals import Array
 
-MAX_NUMBER = 1e12
 SMALLEST_SHAPE = 1e-7
 GEOMETRIES = ("box", "capsule", "cylinder", "mesh", "sphere")
 
