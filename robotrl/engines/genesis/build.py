@@ -6,6 +6,7 @@ get the same options, and one compilation serves them.
 
 import contextlib
 import logging
+import os
 import sys
 from typing import Any
 
@@ -14,10 +15,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robotrl.engines.genesis.mjcf import bare_mjcf, source_geom
+from robotrl.engines.genesis.mjcf import bare_mjcf
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
 
+os.environ.setdefault("QD_ENABLE_PYBUF", "0")  # or, where standard output is redirected, it says so there
 _EXCEPT_HOOK = sys.excepthook
 import genesis as gs  # noqa: E402
 from genesis.utils.misc import qd_to_torch  # noqa: E402
@@ -82,13 +84,19 @@ def build(scene: Scene, worlds: int, max_contacts: int) -> tuple[Any, np.ndarray
         rigid_options=rigid,
         show_viewer=False,
     )
+    text, sources = bare_mjcf(scene)
     whole = {"decimate": False, "decompose_object_error_threshold": np.inf}
-    morph = gs.morphs.MJCF(file=bare_mjcf(scene), visualization=False, align=False, default_armature=None, **whole)
-    sources = [source_geom(geom.metadata["name"]) for geom in built.add_entity(morph).geoms]
+    morph = gs.morphs.MJCF(file=text, visualization=False, align=False, default_armature=None, **whole)
+    shapes = built.add_entity(morph).geoms
+    assert len(shapes) == len(sources), "Genesis has merged or split shapes"
     field = [*np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD), -1][0]
     built.add_entity(_terrain(model, field))
     built.visualizer.build = lambda: None  # it would need OpenGL
+    # A trial step would compile kernels that trust the last kinematics, which writing to the state makes stale.
+    built.sim.step = lambda: None
     built.build(n_envs=worlds)
+    del built.sim.step
+    built.rigid_solver._is_forward_pos_updated = built.rigid_solver._is_forward_vel_updated = False
     return built, np.array([*sources, field])
 
 

@@ -63,7 +63,11 @@ class GenesisEngine(FieldEngine):
                 fields[name] = values.expand(worlds, *values.shape).clone()
         super().__init__(scene, substeps, fields)
         self._feet = self._columns(np.array([list(sources).index(foot) for foot in scene.foot_geoms]))
-        self._motors = (Rotors if scene.robot.craft else JointMotors)(solver, scene, fields)
+        self._drive = (
+            Rotors(solver, scene, fields)
+            if scene.robot.craft
+            else JointMotors(solver, scene, fields, self._joint_qpos, self._joint_dofs)
+        )
         self._contacts = Contacts(solver, model, sources)
         self._errors = shared(solver._errno)
         self._visible = surroundings(scene)[sources] & (sources >= 0)
@@ -73,13 +77,11 @@ class GenesisEngine(FieldEngine):
 
     def step(self, joint_targets: Tensor) -> State:
         self._errors.zero_()
-        self._motors.take_gains()
         if self.scene.cube:
             self._choose_cubes(2 * self.fields["geom_size"][:, self.scene.cube.geom, 0])
         for control in joint_targets.unbind(dim=1):
-            self._motors.drive(control)
+            self.fields["actuator_force"] = self._drive(control)
             self._substep()
-        self.fields["actuator_force"] = self._motors.forces()
         state = self._state((self._errors & BLOW_UPS) != 0)
         self.dropped |= (self._errors * ~state.diverged).any()
         return state

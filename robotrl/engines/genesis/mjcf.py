@@ -1,6 +1,6 @@
 """A compiled MuJoCo model, written out again as the bare MJCF that Genesis reads without surprises.
 
-Bodies and joints keep their order. Only feet and solid shapes are kept, each named by its number in the model.
+Bodies, joints and shapes keep their order, but of the shapes only feet and solid ones are kept.
 """
 
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -15,7 +15,8 @@ CUBE_STEP = 0.001  # metres
 CUBE_SIZES = CUBE_STEP * np.arange(1, round(LARGEST_CUBE / CUBE_STEP) + 1)
 
 
-def bare_mjcf(scene: Scene) -> str:
+def bare_mjcf(scene: Scene) -> tuple[str, list[int]]:
+    """The text, and for each of its shapes the number in `scene.model`."""
     model, root = scene.model, Element("mujoco")
     _add(root, "compiler", angle="radian", inertiafromgeom="false")
     assets, bodies = _add(root, "asset"), [_add(root, "worldbody")]
@@ -26,19 +27,17 @@ def bare_mjcf(scene: Scene) -> str:
     for joint in range(model.njnt):
         _add_joint(bodies[model.jnt_bodyid[joint]], model, joint)
     solid = (model.geom_contype | model.geom_conaffinity != 0) & (model.geom_type != mujoco.mjtGeom.mjGEOM_HFIELD)
+    sources = []
     for geom in np.union1d(np.flatnonzero(solid), scene.foot_geoms):
         is_cube = scene.cube and geom == scene.cube.geom
-        for variant, size in enumerate(np.outer(CUBE_SIZES / 2, np.ones(3)) if is_cube else [model.geom_size[geom]]):
-            _add_geom(bodies[model.geom_bodyid[geom]], assets, model, geom, size).set("name", f"{geom} {variant}")
+        for size in np.outer(CUBE_SIZES / 2, np.ones(3)) if is_cube else [model.geom_size[geom]]:
+            _add_geom(bodies[model.geom_bodyid[geom]], assets, model, geom, size)
+            sources.append(geom)
     equalities = _add(root, "equality")
     for tie in map(model.equality, range(model.neq)):
         joints = {f"joint{side}": f"joint {n}" for side, n in enumerate([*tie.obj1id, *tie.obj2id], 1) if n >= 0}
         _add(equalities, "joint", polycoef=tie.data[:5], solref=tie.solref, solimp=tie.solimp, **joints)
-    return tostring(root, encoding="unicode")
-
-
-def source_geom(name: str) -> int:
-    return int(name.split()[0])
+    return tostring(root, encoding="unicode"), sources
 
 
 def _add_joint(body: Element, model: mujoco.MjModel, number: int) -> None:
@@ -63,7 +62,7 @@ def _add_joint(body: Element, model: mujoco.MjModel, number: int) -> None:
     )
 
 
-def _add_geom(body: Element, assets: Element, model: mujoco.MjModel, number: int, size: np.ndarray) -> Element:
+def _add_geom(body: Element, assets: Element, model: mujoco.MjModel, number: int, size: np.ndarray) -> None:
     """Genesis has no margins, so the shape grows by its own."""
     geom, margin = model.geom(number), model.geom_margin[number]
     kind = mujoco.mjtGeom(geom.type[0]).name.removeprefix("mjGEOM_").lower()
@@ -83,7 +82,6 @@ def _add_geom(body: Element, assets: Element, model: mujoco.MjModel, number: int
         _set(element, pos=geom.pos + up, size=[0, 0, 1])
     else:
         _set(element, size=size + margin * np.array([1, kind != "capsule", 1]))
-    return element
 
 
 def _add(parent: Element, tag: str, **attributes: object) -> Element:

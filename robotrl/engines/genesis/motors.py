@@ -1,4 +1,4 @@
-"""A scene's actuators in Genesis. Each kind takes the worlds' gains once a step, and then a control each substep."""
+"""A scene's actuators, as forces for Genesis. Each kind takes one substep's controls and returns what it applied."""
 
 from typing import Any
 
@@ -7,43 +7,35 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robotrl.engines.genesis.build import gs, shared
+from robotrl.engines.genesis.build import shared
 from robotrl.robots.scene import Scene
 
 
 class JointMotors:
-    """Genesis's own servos, which have MuJoCo's law: a gain on the control, and a bias in position and speed."""
+    """MuJoCo's servos. Genesis's own would damp implicitly under any integrator, and even at the limit of torque."""
 
-    def __init__(self, solver: Any, scene: Scene, fields: dict[str, Tensor]) -> None:
-        model, info, state = scene.model, solver.dyn_info.dofs, solver.dyn_state.dofs
-        self._fields, device = fields, fields["qpos"].device
-        self._dofs = torch.tensor(scene.joint_dofs, device=device)
-        self._gain, self._bias, self._range = map(shared, (info.act_gain, info.act_bias, info.force_range))
-        self._control, self._applied = shared(state.ctrl_pos), shared(state.qf_applied)
-        shared(state.ctrl_mode)[:, self._dofs] = int(gs.CTRL_MODE.POSITION)
+    def __init__(self, solver: Any, scene: Scene, fields: dict[str, Tensor], qpos: Any, dofs: Any) -> None:
+        """`qpos` and `dofs` select the joints' columns."""
+        model, self._fields, self._qpos, self._dofs = scene.model, fields, qpos, dofs
+        self._force, self._damping = shared(solver.dyn_state.dofs.ctrl_force), shared(solver.dyn_info.dofs.damping)
+        self._joint_damping = self._damping[:1, dofs].clone()
+        self._implicit = model.opt.integrator == mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         joints = model.dof_jntid[scene.joint_dofs]
         bounds = np.where(model.jnt_actfrclimited[joints, None], model.jnt_actfrcrange[joints], [-np.inf, np.inf])
-        self._bounds = torch.tensor(bounds).to(self._gain).split(1, dim=1)
-        self._reference = torch.tensor(model.qpos0[scene.joint_qpos]).to(self._gain)  # Genesis measures from there
-        self._damps_explicitly = model.opt.integrator == mujoco.mjtIntegrator.mjINT_EULER
+        self._joint_bounds = torch.tensor(bounds).to(self._force).unbind(dim=1)
 
-    def take_gains(self) -> None:
-        bias = self._fields["actuator_biasprm"].clone()
-        self._offset = bias[..., 0].addcmul_(bias[..., 1], self._reference)
-        if self._damps_explicitly:
-            bias[..., 2] = 0
-        self._bias[:, self._dofs] = bias
-        self._gain[:, self._dofs] = self._fields["actuator_gainprm"][..., 0]
-        self._range[:, self._dofs] = self._fields["actuator_forcerange"].clamp(*self._bounds)
-
-    def drive(self, control: Tensor) -> None:
-        self._control[:, self._dofs] = control
-        if self._damps_explicitly:
-            damping, speed = self._fields["actuator_biasprm"][..., 2], self._fields["qvel"][:, self._dofs]
-            self._bias[:, self._dofs, 0] = self._offset.addcmul(damping, speed)
-
-    def forces(self) -> Tensor:
-        return self._applied[:, self._dofs]
+    def __call__(self, control: Tensor) -> Tensor:
+        fields, (_, by_pos, by_vel) = self._fields, self._fields["actuator_biasprm"].unbind(dim=2)
+        pos, vel = fields["qpos"][:, self._qpos], fields["qvel"][:, self._dofs]
+        wanted = (control * fields["actuator_gainprm"][..., 0]).addcmul_(by_pos, pos).addcmul_(by_vel, vel)
+        torque = wanted.clamp(*fields["actuator_forcerange"].unbind(dim=2))
+        applied = torque.clamp(*self._joint_bounds)
+        if self._implicit:  # as joint damping, which is integrated implicitly, and whose force is given back
+            slope = by_vel * (torque == wanted)
+            self._damping[:, self._dofs] = self._joint_damping - slope
+            applied.addcmul_(slope, vel, value=-1)
+        self._force[:, self._dofs] = applied
+        return torque
 
 
 class Rotors:
@@ -58,17 +50,12 @@ class Rotors:
         places, gear = model.site_pos[model.actuator_trnid[:rotors, 0]], model.actuator_gear[:rotors]
         self._torques = torch.tensor(np.cross(places, gear[:, :3]) + gear[:, 3:]).to(self._force)
 
-    def take_gains(self) -> None:
-        pass
-
-    def drive(self, control: Tensor) -> None:
-        self._pushes = control * self._fields["actuator_gainprm"][..., 0]
-        thrusts, air = self._pushes.split([self._rotors, 3], dim=1)
+    def __call__(self, control: Tensor) -> Tensor:
+        pushes = control * self._fields["actuator_gainprm"][..., 0]
+        thrusts, air = pushes.split([self._rotors, 3], dim=1)
         air.addcmul_(self._fields["actuator_biasprm"][:, self._rotors :, 2], self._vel)
         w, x, y, z = self._quat.unbind(dim=1)
         half_up = torch.stack([x * z + w * y, y * z - w * x, 0.5 - x * x - y * y], dim=1)
         self._force[:, :3] = air.addcmul(half_up, thrusts.sum(dim=1, keepdim=True), value=2)
         self._force[:, 3:] = thrusts @ self._torques
-
-    def forces(self) -> Tensor:
-        return self._pushes
+        return pushes
