@@ -41,15 +41,17 @@ def check_joints(tree: Tree) -> None:
 
 def repair(tree: Tree, floating: bool) -> None:
     links, (size, _) = list(tree.root.walk()), reach(tree.root)
+    mended: dict[str, list[str]] = {}
     for link in links:
         if not link.mass < MOST_MASS:
             raise InputError(f"link {link.name!r} weighs {link.mass:.3g} kg")
         if link.mass < LEAST_MASS:
             link.mass, link.inertia = 0.0, np.zeros((3, 3))
-        elif notice := _mend_inertia(link, size):
-            tree.notices.append(f"link {link.name!r} {notice}")
+        elif remedy := _mend_inertia(link, size):
+            mended.setdefault(remedy, []).append(link.name)
         if link.lost_meshes:
             tree.notices.append(f"link {link.name!r}: collision mesh {link.lost_meshes[0]}; {_stand_in(link)}")
+    tree.notices += [f"{remedy}, in the links {listing(names)}" for remedy, names in mended.items()]
 
     token = max(TOKEN_MASS * sum(link.mass for link in links), 1e-6)
     for link in links:
@@ -67,17 +69,17 @@ def _mend_inertia(link: Link, robot_size: float) -> str | None:
     moments, axes = np.linalg.eigh(link.inertia)
     oversized = any(link.shapes) and gyration_radius(link) > 10 * robot_size
     if moments[0] < LEAST_INERTIA or oversized:
-        fault = "no inertia" if abs(moments).max() < LEAST_INERTIA else "an impossible inertia"
+        fault = "a zero inertia" if abs(moments).max() < LEAST_INERTIA else "an impossible inertia"
         if solid := _solid(link.shapes):
             link.inertia = solid.inertia * link.mass / solid.mass + LEAST_INERTIA * np.eye(3)
-            return f"has {fault}; it now has that of its shapes"
+            return f"{fault} was replaced by that of the shapes"
         link.inertia = _ball(link.mass)
-        return f"has {fault}; it now has that of a ball"
+        return f"{fault} was replaced by that of a ball"
     excess = moments[2] - moments[1] - moments[0]
     if excess > -1e-5 * moments[2]:  # with room for the digits that are lost in writing
         link.inertia = axes * (moments + np.array([1, 1, -1]) * (excess + 2e-5 * moments[2]) / 3) @ axes.T
     if excess > ROUNDING * moments[2]:
-        return "has an impossible inertia, with one moment above the sum of the others; it now has the nearest possible"
+        return "an impossible inertia (one moment above the sum of the others) was replaced by the nearest possible"
     return None
 
 

@@ -115,7 +115,7 @@ CYLINDER = [0.5 * (3 * 0.02**2 + 0.2**2) / 12] * 2 + [0.5 * 0.02**2 / 2]
 @pytest.mark.parametrize(
     ("given", "notice", "moments"),
     [
-        ('ixx="0" iyy="0" izz="0"', "no inertia", CYLINDER),
+        ('ixx="0" iyy="0" izz="0"', "zero inertia", CYLINDER),
         ('ixx="0.002" iyy="0.002" izz="0.0005" ixy="0.01"', "impossible inertia", CYLINDER),
         ('ixx="2000" iyy="2000" izz="500"', "impossible inertia", CYLINDER),
         ('ixx="0.001" iyy="0.001" izz="0.005"', "impossible inertia", [0.002, 0.002, 0.004]),
