@@ -54,7 +54,7 @@ def measure_speed(robot: Robot, recipe: Recipe, seconds: float) -> Speed:
 
 def _physics_rate(trainer: Trainer) -> float:
     """The engine's steps within one more iteration, so that it has the contacts of a real training."""
-    engine: Any = vars(trainer.environment)["engine"]
+    engine = trainer.environment.engine
     step, spent = engine.step, list[float]()
 
     def now() -> float:

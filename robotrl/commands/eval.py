@@ -1,7 +1,9 @@
 """`robotrl eval`"""
 
+import dataclasses
 import functools
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +11,7 @@ from typing import Annotated, Any
 import torch
 from tyro.conf import Positional
 
+from robotrl.assess import side_by_side
 from robotrl.assess.episodes import describe_episodes, score_episodes
 from robotrl.assess.evaluation import (
     CONDITIONS,
@@ -21,7 +24,7 @@ from robotrl.assess.evaluation import (
 from robotrl.assess.flights import describe_flights, score_flights, trials_for
 from robotrl.assess.stage import Player, robot_for, task_for
 from robotrl.commands import Outcome
-from robotrl.engines import choose, make_engine
+from robotrl.engines import choose, installed, make_engine
 from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import GYM, Robot
@@ -43,7 +46,7 @@ class EvalSettings(Checked):
     policy: Positional[str]
     """A policy file, a run folder or a shipped name."""
     sim: str = "mujoco"
-    """mujoco, warp or, for a multirotor, light."""
+    """mujoco, warp, genesis or, for a multirotor, light; or all, for those that are installed, side by side."""
     device: str | None = None
     model: Path | None = None
     """Someone else's MJCF of the robot, in place of ours."""
@@ -66,6 +69,8 @@ def evaluate(settings: EvalSettings) -> Outcome:
     for name in settings.conditions:
         if name not in CONDITIONS:
             raise unknown("condition", name, CONDITIONS)
+    if settings.sim == side_by_side.EVERY_ENGINE:
+        return evaluate_on_engines(settings)
     sim, device = choose(settings.sim, settings.device)
     policy = Policy(settings.policy)
     task, robot = task_for(policy, settings.task), robot_for(policy, settings.robot)
@@ -77,6 +82,20 @@ def evaluate(settings: EvalSettings) -> Outcome:
     return Outcome({"policy": str(policy.path), "sim": sim, "model": str(model)} | figures, text)
 
 
+def evaluate_on_engines(settings: EvalSettings, engines: Sequence[str] = ()) -> Outcome:
+    """On MuJoCo, whose figures these are, and on `engines`, by default all. One that cannot run it says why."""
+    reference = evaluate(dataclasses.replace(settings, sim=side_by_side.REFERENCE)).figures
+    robot = robot_for(Policy(settings.policy), settings.robot)
+    by_engine, refusals = {side_by_side.REFERENCE: reference}, {}
+    for sim in () if robot.name == GYM else engines or installed(robot.kind):
+        try:
+            by_engine[sim] = by_engine.get(sim) or evaluate(dataclasses.replace(settings, sim=sim)).figures
+        except InputError as error:
+            refusals[sim] = str(error)
+    lines = [f"{settings.policy} on {reference['model']}", "", *side_by_side.describe(by_engine, refusals)]
+    return Outcome(reference | {"engines": by_engine, "refusals": refusals}, "\n".join(lines))
+
+
 def _judge_of(task: Task) -> Any:
     """A task that has its own test, or moves a drone's goal in its own way, is played as it was trained."""
     own_motion = isinstance(task, FlightTask) and task.motion is not None and not isinstance(task, Track)
@@ -86,7 +105,7 @@ def _judge_of(task: Task) -> Any:
 def _walking(
     settings: EvalSettings, policy: Policy, robot: Robot, task: LeggedTask, sim: str, device: torch.device
 ) -> tuple[dict[str, Any], list[str]]:
-    scene = full_scene(robot, settings.model)
+    scene = full_scene(robot, settings.model, control_hz=task.control_hz)
 
     @functools.cache
     def engine_of(worlds: int) -> Engine:

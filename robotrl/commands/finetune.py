@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from tyro.conf import Suppress, arg
 
 from robotrl.commands import Outcome, early_flags, leading_words
-from robotrl.commands.learning import RunOptions, after_restart, layered, robot_of_run, run_trainer
+from robotrl.commands.learning import RunOptions, after_restart, layered, placement, robot_of_run, run_trainer
 from robotrl.errors import InputError
 from robotrl.learn.finetuning import FineTuner, FinetuneRecipe
 from robotrl.learn.launch import this_launch
@@ -36,7 +36,7 @@ def defaults(flags: list[str]) -> tuple[FinetuneSettings, list[str]]:
     (run,), flags = leading_words(flags, "finetune RUN", "the run", (EXAMPLE,))
     if asks_help:
         return FinetuneSettings.of(Pick(), "finetune", run=Path()), flags
-    plain = FinetuneSettings.for_run(Path(run), named := early_flags(flags).task)
+    plain = FinetuneSettings.for_run(Path(run), named := early_flags(flags).task, **placement(flags))
     return layered(plain, flags, lambda: _default_out(_simulated(Path(run), named), resume=True)), flags
 
 

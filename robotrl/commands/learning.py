@@ -18,6 +18,7 @@ from robotrl.assess.shows import SHOWS
 from robotrl.commands import Outcome, early_flags
 from robotrl.commands.eval import EvalSettings, evaluate
 from robotrl.commands.play import PlaySettings, play
+from robotrl.engines import gpu_hint
 from robotrl.errors import InputError
 from robotrl.export.proof import Recording, describe_policy, export_policy
 from robotrl.files import read_yaml, write_atomically
@@ -49,6 +50,14 @@ class RunOptions(Checked):
 
 
 Options = TypeVar("Options", bound=RunOptions)
+
+
+def placement(flags: list[str]) -> dict[str, Any]:
+    """The engine and the device that the flags or the --config file name, since the other defaults suit those."""
+    given = early_flags(flags)
+    configured = {} if given.config is None else read_yaml(given.config)
+    named = {name: getattr(given, name) or configured.get(name) for name in ("sim", "device")}
+    return {name: value for name, value in named.items() if isinstance(value, str)}
 
 
 def layered(plain: Options, flags: list[str], latest_run: Callable[[], Path]) -> Options:
@@ -109,6 +118,9 @@ def run_trainer(
     launch: Launch | None = None,
 ) -> Outcome:
     where = {"sim": trainer.sim, "device": str(trainer.device)}
+    hint = gpu_hint(trainer.recipe.sim, trainer.recipe.device, trainer.robot.kind)
+    if hint and trainer.ranks.writes and trainer.robot.name != GYM:
+        print(hint, file=sys.stderr)
     recipe = recipe_of(trainer.recipe, kind) | where
     more = {"device": trainer.device.type, "robot": trainer.robot.name, "resume": options.resume}
     _require_same_settings(trainer.ranks, {"task.name": trainer.task.name} | origin_entry(trainer.task) | recipe | more)

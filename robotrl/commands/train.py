@@ -6,7 +6,7 @@ from pathlib import Path
 from tyro.conf import Suppress
 
 from robotrl.commands import Outcome, early_flags, leading_words
-from robotrl.commands.learning import RunOptions, after_restart, layered, robot_of_run, run_trainer
+from robotrl.commands.learning import RunOptions, after_restart, layered, placement, robot_of_run, run_trainer
 from robotrl.errors import InputError
 from robotrl.learn.launch import this_launch
 from robotrl.learn.runs import RunFolder, default_folder
@@ -24,7 +24,7 @@ class TrainSettings(RunOptions, Recipe):
 
 def defaults(flags: list[str]) -> tuple[TrainSettings, list[str]]:
     (robot, task), flags = leading_words(flags, "train ROBOT TASK", "the robot and the task", ("go2", "walk"))
-    plain = TrainSettings.of(find_task(task, robot, named_by_user=True)(), robot=robot)
+    plain = TrainSettings.of(find_task(task, robot, named_by_user=True)(), robot=robot, **placement(flags))
     settings = layered(plain, flags, lambda: default_folder(robot, plain.task.name, resume=True))
     if settings.robot != robot:
         raise InputError(f"{early_flags(flags).config} is for the robot {settings.robot!r}, not {robot!r}")

@@ -12,6 +12,7 @@ from robotrl.engines.limits import require_support
 from robotrl.engines.protocol import Engine
 from robotrl.engines.rotors import RotorEngine
 from robotrl.errors import InputError, unknown
+from robotrl.robots.description import GYM
 from robotrl.robots.scene import Scene
 
 ENGINES = ("mujoco", "warp", "genesis", "light")
@@ -53,6 +54,17 @@ def choose(engine: str | None, device: str | None, kind: str = "") -> tuple[str,
             f"--device {device}: torch {torch.__version__} finds {torch.cuda.device_count()} CUDA GPUs here"
         )
     return for_gpu, torch.device("cuda", index)
+
+
+def simulates_on_gpu(engine: str | None, device: str | None, kind: str) -> bool:
+    """Whether `choose` puts the physics on a GPU. What it refuses is left for the caller that needs the engine."""
+    if kind == GYM or not torch.cuda.is_available():
+        return False
+    try:
+        name, chosen = choose(engine, device, kind)
+    except InputError:
+        return False
+    return name != "mujoco" and chosen.type == "cuda"
 
 
 def gpu_hint(engine: str | None, device: str | None, kind: str = "") -> str | None:

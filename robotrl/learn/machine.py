@@ -11,7 +11,7 @@ import torch
 from robotrl.errors import InputError
 from robotrl.learn.ranks import Ranks
 
-ENGINE_BYTES_PER_WORLD = {"mujoco": 16_000, "warp": 64_000, "light": 2_000}
+ENGINE_BYTES_PER_WORLD = {"mujoco": 16_000, "warp": 64_000, "genesis": 100_000, "light": 2_000}
 # A rollout's features, with the copies that normalising and an update make.
 BYTES_PER_FEATURE = 32
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from robotrl.engines import CPU, choose
+from robotrl.engines import CPU, choose, simulates_on_gpu
 from robotrl.engines.graphs import Graphs
 from robotrl.errors import InputError
 from robotrl.learn.agent import Agent
@@ -24,6 +24,9 @@ from robotrl.robots.symmetry import Mirror
 from robotrl.settings import Checked, Count, Seed, from_mapping
 from robotrl.tasks.randomization import Randomization, Variation
 from robotrl.tasks.task import Task
+
+# A GPU steps this many times a CPU's worlds. The steps grow with them, so that there are as many updates.
+GPU_BATCHES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +62,10 @@ class Recipe(Checked):
         given: dict[str, Any] = {"task": task, "randomize": usual} | values
         plain = cls(**given)
         suited = {name: value for name, value in task.recipes.get(command, {}).items() if name not in values}
-        return from_mapping(cls, suited, f"the defaults of {task.name}", plain)
+        recipe = from_mapping(cls, suited, f"the defaults of {task.name}", plain)
+        if "envs" in values or not simulates_on_gpu(recipe.sim, recipe.device, task.kind):
+            return recipe
+        return replace(recipe, envs=GPU_BATCHES * recipe.envs, steps=values.get("steps", GPU_BATCHES * recipe.steps))
 
 
 class Trainer:
@@ -127,8 +133,12 @@ class Trainer:
             if not self.overlap.has_rollout:
                 self._collect()
             figures = self.overlap.iterate(lambda: self._collect(ahead=steps), progress, critic_only)
-        self.environment.check()
-        row = self.ranks.pool_figures(dict(zip(figures, torch.stack(list(figures.values())).tolist(), strict=True)))
+        # The iteration's one transfer from the device.
+        like = next(iter(figures.values()))
+        unsound, *values = torch.stack([self.environment.unsound().to(like), *figures.values()]).tolist()
+        if unsound:
+            self.environment.check()
+        row = self.ranks.pool_figures(dict(zip(figures, values, strict=True)))
         self.steps += steps
         self.seconds += time.perf_counter() - began
         return {"steps": self.steps, "seconds": self.seconds, "steps_per_second": self.steps / self.seconds} | row

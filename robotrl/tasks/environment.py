@@ -25,6 +25,7 @@ EVENT_STEPS = 7
 class Environment(Episodes):
     task: "LeggedTask"
     world: World
+    engine: Engine
 
     def __init__(self, task: "LeggedTask", engine: Engine, randomization: Randomization, seed: int) -> None:
         super().__init__(task, engine.worlds, engine.device, seed)
@@ -80,9 +81,6 @@ class Environment(Episodes):
     @property
     def symmetric(self) -> bool:
         return self.world.symmetry.symmetric
-
-    def check(self) -> None:
-        self.engine.check()
 
     def tensors(self) -> dict[str, Tensor]:
         return {

@@ -40,6 +40,7 @@ class Episodes(ABC):
     """
 
     world: Any  # the true state, as the task reads it
+    engine: Any = None  # where the physics is one of ours
 
     def __init__(self, task: "Task", worlds: int, device: torch.device, seed: int) -> None:
         self.task, self.worlds, self.device = task, worlds, device
@@ -97,8 +98,14 @@ class Episodes(ABC):
     def set_progress(self, share: float) -> None:  # noqa: B027
         """Told before each rollout how much of the training is done, for a curriculum."""
 
-    def check(self) -> None:  # noqa: B027
+    def unsound(self) -> Tensor:
+        """Whether `check` would raise, as one boolean on the device."""
+        return self.ended.new_zeros(()) if self.engine is None else self.engine.dropped
+
+    def check(self) -> None:
         """Raise if the simulation has been unsound. It waits for the device, so call it seldom."""
+        if self.engine is not None:
+            self.engine.check()
 
     @abstractmethod
     def tensors(self) -> dict[str, Tensor]:

@@ -12,6 +12,7 @@ from robotrl.assess.check.guards import trip_guards
 from robotrl.assess.check.margins import Margin, find_margin, sweeps
 from robotrl.assess.check.measures import judge_joints, judge_timing, measure_joints, measure_timing
 from robotrl.assess.check.rig import Finding, Subject
+from robotrl.assess.side_by_side import REFERENCE, Figures, disagreements
 from robotrl.robots.description import Robot
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
@@ -32,6 +33,15 @@ class Verdict:
     axes: tuple[tuple[str, str], ...] = ()  # this and the next are the course's
     marks: Mapping[str, tuple[float, str]] = field(default_factory=dict)
     grippers: tuple[str, ...] = ()
+    engines: Mapping[str, Figures] = field(default_factory=dict)  # `eval` on each, if more than MuJoCo was asked for
+    refusals: Mapping[str, str] = field(default_factory=dict)  # why an engine could not run it
+
+    def compare_engines(self, engines: Mapping[str, Figures], refusals: Mapping[str, str]) -> None:
+        self.engines, self.refusals = engines, refusals
+        if others := [name for name in engines if name != REFERENCE]:
+            problems = "; ".join(disagreements(engines))
+            alike = f"not much worse on {' or '.join(others)} than on {REFERENCE}"
+            self.findings.append(Finding("engines", not problems, problems or alike))
 
     @property
     def untried(self) -> str:
@@ -72,6 +82,8 @@ class Verdict:
             "joints": self.joints,
             "timing": self.timing,
             "guards": [finding._asdict() for finding in self.guards],
+            "engines": dict(self.engines),
+            "refusals": dict(self.refusals),
         }
 
 

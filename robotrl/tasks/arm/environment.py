@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class ArmEnvironment(Episodes):
     task: "ArmTask"
     world: ArmWorld
+    engine: Engine
 
     def __init__(self, task: "ArmTask", engine: Engine, randomization: ArmRandomization, seed: int) -> None:
         super().__init__(task, engine.worlds, engine.device, seed)
@@ -45,9 +46,6 @@ class ArmEnvironment(Episodes):
 
     def stagger(self) -> None:
         self.last_age *= self.dice.uniform((0, 1), self.worlds)
-
-    def check(self) -> None:
-        self.engine.check()
 
     def tensors(self) -> dict[str, Tensor]:
         own = ("ended", "setpoint", "shaft", "speed", "play", "joint_bias", "object_bias", "last_age", "last_succeeded")

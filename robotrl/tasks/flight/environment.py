@@ -28,6 +28,7 @@ GROUND_PATH_SHARE = 0.15  # of the usual motion, for the goal of a take-off
 class FlightEnvironment(Episodes):
     task: "FlightTask"
     world: FlightWorld
+    engine: Engine
 
     def __init__(self, task: "FlightTask", engine: Engine, randomization: FlightRandomization, seed: int) -> None:
         super().__init__(task, engine.worlds, engine.device, seed)
@@ -74,9 +75,6 @@ class FlightEnvironment(Episodes):
         """Later episodes differ in length too, since the early ones all fail at much the same time."""
         self._staggered = True
         self.last_age *= self.dice.uniform((0, 1), self.worlds)
-
-    def check(self) -> None:
-        self.engine.check()
 
     def shove(self, speed: Tensor) -> None:
         """In any horizontal direction."""
