@@ -66,8 +66,10 @@ class SimConnection(Conditions):
 
 def hold_base(scene: Scene) -> None:
     """A floating base stays wherever it is put."""
-    scene.model.dof_armature[scene.base_dof :][:6] = IMMOVABLE
-    mujoco.mj_setConst(scene.model, mujoco.MjData(scene.model))
+    model = scene.model
+    model.dof_armature[scene.base_dof :][:6] = IMMOVABLE
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+    model.opt.tolerance /= IMMOVABLE  # it is relative to the inertia, and the joints' friction would be lost in it
 
 
 class Lockstep(ABC, Generic[CommandT]):

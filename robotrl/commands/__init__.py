@@ -44,6 +44,7 @@ COMMANDS = {
     "check": Command("Say whether a policy is fit to go on its robot, and if not why", "CheckSettings", "check"),
     "run": Command("Run a policy on a robot or a simulator, without ROS", "RunSettings", "run"),
     "calibrate": Command("Find a real robot's joint order, signs, zeros and IMU", "CalibrateSettings", "calibrate"),
+    "bench": Command("Time physics and training on this machine, for each engine", "BenchSettings", "bench"),
     "identify": Command("Fit a robot's description to a log of the real one", "IdentifySettings", "identify"),
 }
 
@@ -65,6 +66,8 @@ def early_flags(flags: list[str]) -> argparse.Namespace:
     early.add_argument("--config", type=Path)
     early.add_argument("--out", type=Path)
     early.add_argument("--policy")
+    early.add_argument("--sim")
+    early.add_argument("--device")
     early.add_argument("--task", "--task-file")
     early.add_argument("--resume", action="store_true")
     try:

@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import tyro
 
 from robotrl.commands import Outcome
-from robotrl.drivers import find_driver
+from robotrl.drivers import find_driver, with_driver
 from robotrl.drivers.controller import open_controller
 from robotrl.errors import InputError
 from robotrl.runtime.console import Console
@@ -19,7 +20,8 @@ from robotrl.runtime.loop import ControlLoop
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, load_profile
 from robotrl.runtime.step import Fault, State, Step
-from robotrl.settings import Checked, Positive
+from robotrl.runtime.sweep import USUAL_SECONDS, Sweep, excited
+from robotrl.settings import Bounds, Checked, Positive
 
 POLL_SECONDS = 0.05
 FAULT_SECONDS = 0.5  # for how long the safe stop is repeated before a run that nobody attends exits
@@ -57,14 +59,26 @@ class RunSettings(Checked):
     """Where an arm's hand or object, or a drone, is to go: x, y and z in metres."""
     object: tuple[float, float, float] | None = None
     """Where the object is, for an arm whose driver does not say. It stays there, as far as the policy can tell."""
+    driver: str | None = None
+    """The file of your own driver, in place of the profile's."""
+    excite: bool = False
+    """Play a bounded sweep for `robotrl identify`: in the policy's place, or for a drone on top of it. Needs --log."""
+    excite_size: Annotated[float, Bounds(0, 1, low_excluded=True)] = 1.0
+    """The sweep's amplitude, as a share of the usual."""
 
 
 def run(settings: RunSettings) -> Outcome:
     """Call it on the main thread, which receives the signals."""
     policy = Policy(settings.policy)
-    setup = Setup.for_policy(policy, _profile(settings, policy))
+    profile = _profile(settings, policy)
+    if settings.excite:
+        settings = _for_sweep(settings)
+        policy, profile = excited(policy, profile, settings.duration or USUAL_SECONDS, settings.excite_size)
+    setup = Setup.for_policy(policy, profile)
     options = settings.log, settings.dry_run, settings.remote, settings.hold_to_run
     with open_controller(policy, setup, *options) as (loop, log_problem):
+        if isinstance(policy, Sweep):
+            loop.hooks.append(policy.watch)
         _place(loop, settings)
         attendant = _Attendant(loop, settings, log_problem)
         with loop.stopping_on_signals():
@@ -72,8 +86,16 @@ def run(settings: RunSettings) -> Outcome:
     return _outcome(loop, attendant, log_problem())
 
 
+def _for_sweep(settings: RunSettings) -> RunSettings:
+    if settings.log is None:
+        raise InputError("--excite is for making a log: add --log FOLDER")
+    if settings.dry_run or settings.command is not None:
+        raise InputError("--excite moves the robot its own way, so it takes neither --dry-run nor --command")
+    return dataclasses.replace(settings, duration=settings.duration or USUAL_SECONDS)
+
+
 def _profile(settings: RunSettings, policy: Policy) -> Profile:
-    profile = load_profile(settings.profile, settings.connect)
+    profile = with_driver(load_profile(settings.profile, settings.connect), settings.driver)
     if profile.driver == "sim":
         find_driver("sim")  # says so if MuJoCo is absent, as it is on a robot
         from robotrl.robots.description import robot_of_policy

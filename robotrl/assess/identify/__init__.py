@@ -1,0 +1,1 @@
+"""Fitting a robot's description to a log of the robot."""
