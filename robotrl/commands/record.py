@@ -52,8 +52,10 @@ class RecordSettings(Checked):
 
 def defaults(flags: list[str]) -> tuple[RecordSettings, list[str]]:
     (robot, name), flags = leading_words(flags, "record ROBOT TASK", "the robot and the task", ("so101", "pick"))
-    task, policy = find_task(name, robot, named_by_user=True)().for_robot(load_robot(robot)), early_flags(flags).policy
-    return RecordSettings(robot=robot, task=task if policy is None else task_for(Policy(policy), name)), flags
+    if (policy := early_flags(flags).policy) is not None:
+        return RecordSettings(robot=robot, task=task_for(Policy(policy), name)), flags
+    task = find_task(name, robot, named_by_user=True)().for_robot(load_robot(robot))
+    return RecordSettings(robot=robot, task=task), flags
 
 
 def record(settings: RecordSettings) -> Outcome:

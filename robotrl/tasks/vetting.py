@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -54,30 +55,28 @@ def vet(task: Task, robot: Robot) -> None:
 
 def require_finite(task: Task, figures: Mapping[str, float]) -> None:
     """Of an iteration's figures, for a reward that is not a number only in some rare state."""
+    if math.isfinite(figures.get("reward", 0)) or not is_own(task):
+        return
     for name, value in figures.items():
-        if name.startswith("reward/") and not abs(value) < float("inf"):
+        if name.startswith("reward/") and not math.isfinite(value):
             term = name.removeprefix("reward/")
             raise InputError(f"{place_of(type(task).rewards)}: the reward {term!r} has become {value} in some world")
 
 
 def _is_users(task: Task, method: str) -> bool:
-    return not getattr(type(task), method).__module__.startswith("robotrl.")
+    return hasattr(task, method) and not getattr(type(task), method).__module__.startswith("robotrl.")
 
 
 def _play(task: Task, robot: Robot) -> None:
     observer, actuator = task.observe(robot), task.act(robot)
     environment = task.simulate(robot, WORLDS, 0, task.randomization_for(robot).harmless())
     policy, step = PolicyModule(observer, nn.Identity(), nn.Identity(), actuator), environment.reset()
-    offered = set(step.signals) & {*robot.signals, *USER_INPUTS, "object_pos"}
+    offered, place = set(step.signals) & {*robot.signals, *USER_INPUTS, "object_pos"}, _place_of_terms(task)
     if lacking := sorted(observer.signals - offered):
-        method = next(
-            (name for name in ("terms", "points") if hasattr(task, name) and _is_users(task, name)), "observe"
-        )
-        place = place_of(getattr(type(task), method) if _is_users(task, method) else type(task))
         has = f"{robot.name} does not give it in this task; it has {', '.join(sorted(offered))}"
         raise InputError(f"{place}: the policy would read the signal {lacking[0]!r}, and {has}")
     for term in observer.terms:
-        term.register_forward_hook(_check_term)
+        term.register_forward_hook(functools.partial(_check_term, place))
     state, best = torch.zeros(WORLDS, policy.state_size), -torch.inf
     for count in range(STEPS):
         action = environment.dice.within(EXPLORATION * (count >= STEPS // 2), WORLDS, len(actuator.mirror))
@@ -93,11 +92,16 @@ def _play(task: Task, robot: Robot) -> None:
         )
 
 
-def _check_term(term: Term, _: object, features: object) -> None:
+def _place_of_terms(task: Task) -> str:
+    own = [name for name in ("terms", "points", "observe") if _is_users(task, name)]
+    return place_of(getattr(type(task), own[0]) if own else type(task))
+
+
+def _check_term(place: str, term: Term, _: object, features: object) -> None:
     try:
         _tensor(features, "features", WORLDS, len(term.mirror))
     except _FlawError as flaw:
-        raise InputError(f"{place_of(type(term).forward)}: {type(term).__name__} gives {flaw}") from None
+        raise InputError(f"{place}: {type(term).__name__} gives {flaw}") from None
 
 
 def _watched(task: Task, robot: Robot) -> Task:
@@ -105,7 +109,7 @@ def _watched(task: Task, robot: Robot) -> Task:
     checks: dict[str, Callable[[Any], object]] = {
         "observe": lambda result: _instance(result, Observer),
         "terms": lambda result: [_instance(term, Term) for term in _instance(result, list)],
-        "rewards": lambda result: _named(result or None, torch.float32),
+        "rewards": lambda result: _named(result, torch.float32, least=1),
         "shaping": lambda result: _named(result, torch.float32),
         "failures": lambda result: _named(result, torch.bool),
         "at_goal": lambda result: result is None or _tensor(result, "a result", WORLDS, dtype=torch.bool),
@@ -127,7 +131,7 @@ def _watched(task: Task, robot: Robot) -> Task:
 
     watched = copy.copy(task)
     for name, check in checks.items():
-        if hasattr(task, name) and _is_users(task, name):
+        if _is_users(task, name):
             vars(watched)[name] = functools.partial(checked, getattr(watched, name), check)
     return watched
 
@@ -138,8 +142,8 @@ def _instance(value: Any, kind: type) -> Any:
     return value
 
 
-def _named(values: Any, dtype: torch.dtype) -> None:
-    if not isinstance(values, dict):
+def _named(values: Any, dtype: torch.dtype, least: int = 0) -> None:
+    if not isinstance(values, dict) or len(values) < least:
         raise _FlawError("no dict of names and tensors")
     for name, value in values.items():
         _tensor(value, repr(name), WORLDS, dtype=dtype)

@@ -1,0 +1,2 @@
+driver: udp_driver.py
+connection: {host: null, port: null}
