@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from robotrl.tasks.arm.task import ArmTask
 from robotrl.tasks.episodes import Episodes, Step
 
 Controller = Callable[[Step], Mapping[str, Tensor]]
@@ -28,8 +29,10 @@ def play_episodes(environment: Episodes, controller: Controller) -> Iterator[Mom
 
 
 def score_episodes(environment: Episodes, controller: Controller) -> dict[str, Any]:
-    returns, steps, succeeded, failed = torch.zeros(4, environment.worlds, device=environment.device)
-    tested = False
+    returns, steps, succeeded, failed, held, held_to_the_end = torch.zeros(
+        6, environment.worlds, device=environment.device
+    )
+    task, tested = environment.task, False
     for _, _, step, running in play_episodes(environment, controller):
         returns += step.reward
         steps += running
@@ -37,7 +40,14 @@ def score_episodes(environment: Episodes, controller: Controller) -> dict[str, A
         if step.succeeded is not None:
             succeeded += step.succeeded
             tested = True
-    return {
+        if isinstance(task, ArmTask):
+            held = (held + 1) * (task.distance(environment.world) < ArmTask.tolerance)
+            held_to_the_end += step.timed_out & (held >= task.hold_seconds * task.control_hz)
+    marks = {}
+    if isinstance(task, ArmTask) and task.tolerance != ArmTask.tolerance:
+        unscaled = int(held_to_the_end.sum()) / environment.worlds
+        marks = {"marks": {"tolerance": task.tolerance}, "success_rate_at_unscaled_marks": unscaled}
+    return marks | {
         "episodes": environment.worlds,
         "success_rate": int(succeeded.sum()) / environment.worlds if tested else None,
         "failures": int(failed.sum()),
@@ -48,9 +58,15 @@ def score_episodes(environment: Episodes, controller: Controller) -> dict[str, A
 
 
 def describe_episodes(figures: dict[str, Any]) -> list[str]:
-    rate = figures["success_rate"]
+    rate, scaling = figures["success_rate"], []
+    if "marks" in figures:
+        scaling = [
+            f"That is within {figures['marks']['tolerance']:g} m of the goal. "
+            f"Within the SO-101's {ArmTask.tolerance:g} m, {figures['success_rate_at_unscaled_marks']:.1%} did."
+        ]
     return [
         f"{figures['episodes']} episodes" + ("" if rate is None else f", {rate:.1%} succeeded") + ".",
+        *scaling,
         f"Mean return {figures['mean_return']:.1f}, deviation {figures['return_deviation']:.1f}; "
         f"{figures['mean_steps']:.0f} steps on average, and {figures['failures']} ended early.",
     ]

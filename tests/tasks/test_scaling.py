@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from robotrl.assess.episodes import describe_episodes, score_episodes
 from robotrl.commands.train import defaults
 from robotrl.errors import InputError
 from robotrl.learn.trainer import Recipe
@@ -48,6 +49,14 @@ def test_an_arm_scales_by_its_reach_and_a_slide_by_its_range(tmp_path):
     task = Reach().for_robot(robot)
     assert (task.tolerance, task.joint_speed, task.episode_seconds) == (0.0336, 1.16, 3.89)
     assert task.act(robot).largest_step.tolist() == pytest.approx([1.16 / 25] * 2 + [0.02 * 1.16 / 25])
+
+
+def test_an_arm_is_also_scored_at_the_unscaled_tolerance(so101):
+    task = Reach(tolerance=1.0, episode_seconds=1.0)  # which a still arm meets
+    environment = task.simulate(so101, 8, 0)
+    figures = score_episodes(environment, lambda _: {"joint_pos_target": environment.world.target.clone()})
+    assert (figures["success_rate"], figures["success_rate_at_unscaled_marks"]) == (1, 0)
+    assert "within 1 m of the goal. Within the SO-101's 0.02 m, 0.0%" in describe_episodes(figures)[1]
 
 
 def test_a_folders_settings_lie_over_the_scaled_ones_and_under_the_users(tmp_path):
