@@ -84,10 +84,10 @@ def installed(group: str) -> dict[str, list[EntryPoint]]:
     for package in distributions():
         with contextlib.suppress(Exception):  # one package's damaged list must not hide the others
             for entry in package.entry_points.select(group=group):
-                found.setdefault(entry.name, {}).setdefault(entry.value, entry)
+                found.setdefault(entry.name, {}).setdefault(package.name, entry)
     return {
-        name: [entry for value, entry in entries.items() if value.startswith("robotrl.")] or list(entries.values())
-        for name, entries in sorted(found.items())
+        name: [by_package["robotrl"]] if "robotrl" in by_package else list(by_package.values())
+        for name, by_package in sorted(found.items())
     }
 
 
