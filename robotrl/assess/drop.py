@@ -6,12 +6,13 @@ import mujoco
 import numpy as np
 
 from robotrl.robots.scene import Scene
+from robotrl.robots.size import hip_height
 from robotrl.runtime.signals import Array
 
 SECONDS = 3.0
 HEIGHT = 0.05  # of the standing height
 MOST_TILT, MOST_SAG = 0.25, 0.1  # radians; of the base, and of an arm's joint
-LOWEST = 0.75  # of the standing height
+MOST_SINKING = 0.25  # of the hips' height
 RESTLESS = 0.5  # rad/s or m/s, of anything at the end
 
 
@@ -19,16 +20,22 @@ RESTLESS = 0.5  # rad/s or m/s, of anything at the end
 class Drop:
     passed: bool
     verdict: str
-    held_upright: bool  # since it stands on a line, as on two wheels, and only a policy can balance it
+    held_upright: bool  # since only a policy can balance it, as on two wheels
     height: float
     tilt: float
     sag: float  # of the joint that is furthest from its target
 
 
 def drop(scene: Scene) -> Drop:
-    robot, model = scene.robot, scene.model
-    data = _start(scene)
-    held = robot.floating and _must_balance(scene)
+    if scene.robot.floating and _must_balance(scene):
+        return _drop(scene, held=True)
+    free = _drop(scene, held=False)
+    # Ankles may be too weak to balance a biped by their stiffness alone, and it can still learn to walk.
+    return _drop(scene, held=True) if free.tilt > MOST_TILT and len(scene.robot.feet) == 2 else free
+
+
+def _drop(scene: Scene, held: bool) -> Drop:
+    robot, model, data = scene.robot, scene.model, _start(scene)
     for _ in range(round(SECONDS / model.opt.timestep)):
         mujoco.mj_step(model, data)
         if held:  # on a vertical rail
@@ -46,7 +53,7 @@ def drop(scene: Scene) -> Drop:
         fault = f"{robot.joints[errors.argmax()]!r} sags by {sag:.2f}: check its max_torque and kp"
     elif tilt > MOST_TILT:
         fault = f"it tips over by {np.degrees(tilt):.0f} degrees: check the feet and the start pose"
-    elif feet and height < LOWEST * robot.standing_height:
+    elif feet and robot.standing_height - height > MOST_SINKING * hip_height(robot):
         fault = f"it sinks to {height:.3f} m from {robot.standing_height:.3f}: check max_torque and kp"
     elif grounded:
         fault = f"{model.body(grounded[0]).name!r} lies on the floor: check the feet and the start pose"
@@ -80,7 +87,7 @@ def _must_balance(scene: Scene) -> bool:
     """Pressed a little into the floor, it touches only along a line."""
     data = mujoco.MjData(scene.model)
     data.qpos[:] = start_qpos(scene)
-    data.qpos[2] -= 0.01 * scene.model.stat.extent
+    data.qpos[2] -= 0.005 * scene.model.stat.extent
     mujoco.mj_fwdPosition(scene.model, data)
     touching = data.contact.pos[:, :2]
     if scene.robot.craft or not len(touching):
@@ -93,5 +100,5 @@ def _success(floating: bool, held: bool, height: float, tilt: float, sag: float)
     if not floating:
         return f"It holds its pose, within {sag:.3f} rad."
     if held:
-        return f"Held upright, it stands with its base at {height:.3f} m. Only a policy can balance it."
+        return f"Only a policy can balance it. Held upright, it stands with its base at {height:.3f} m."
     return f"Dropped on the floor, it stands with its base at {height:.3f} m, tilted by {np.degrees(tilt):.1f} degrees."

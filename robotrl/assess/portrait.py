@@ -30,7 +30,7 @@ def portrait(scene: Scene) -> bytes:
     reach = 0.7 * model.geom_rbound[own, None]
     extent = np.vstack([data.geom_xpos[own] - reach, data.geom_xpos[own] + reach, corners, data.xpos[1:]])
     subject = (extent.min(axis=0) + extent.max(axis=0)) / 2
-    distance = float(max(np.ptp(extent, axis=0) * (1.2, 1.2, 1.7)) + 0.01)
+    distance = float(max(np.ptp(extent, axis=0) * (1.6, 1.6, 1.8)) + 0.01)
 
     picture = Image.new("RGB", (2 * WIDTH, HEIGHT))
     for side, shown in enumerate((model, _solids_only(scene))):

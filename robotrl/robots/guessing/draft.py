@@ -86,12 +86,17 @@ def _legged(draft: Draft) -> None:
     legs = find_legs(skeleton, feet, wheels)
     pose = _posed(draft, stand(skeleton, legs, known_limits(skeleton, choices, "max_torque")))
     floors = np.array([sole_of(skeleton, foot)[2] for foot in feet])
-    if floors.min() >= 0:
-        raise InputError("the feet are not below the base: the model must be drawn with z up; or give --feet or --pose")
-    if np.ptp(floors) > 0.02 * -floors.min():
+    floor = float(floors.min())
+    height = float(np.mean([leg.hip[2] for leg in legs] or 0)) - floor
+    if height <= max(foot.clearance for foot in feet):
+        raise InputError("the feet are not below the hips: the model must be drawn with z up; or give --feet or --pose")
+    if np.ptp(floors) > 0.02 * height:
         findings.notices.append(f"the feet are {100 * np.ptp(floors):.1f} cm from level in the start pose: give --pose")
-    findings.guesses["pose"] = f"the base {-floors.min():.3f} m above the floor, with the feet under the hips"
-    _tune(draft, pose, legs, wheels, float(-floors.min()))
+    findings.guesses["pose"] = f"the hips {height:.3f} m above the floor, with the feet under them"
+    for link in skeleton.links[1:]:  # an ankle's shape is larger than the ankle, and must not stand in for the foot
+        shapes = [foot.shape for foot in feet]
+        link.solids = [s for s in link.solids if s in shapes or skeleton.lowest(link, s) > floor + 0.02 * height]
+    _tune(draft, pose, legs, wheels, height)
 
 
 def _wheeled(draft: Draft) -> None:
@@ -185,8 +190,4 @@ def _tune(draft: Draft, pose: Array, legs: list[Leg], wheels: dict[int, float], 
         limit = settings["max_speed"][motors[0]]
         findings.notices.append(
             f"every torque and speed limit is {limit:g}, as exporters leave them: check your motors"
-        )
-    if unlimited := [skeleton.names[j] for j in motors if skeleton.joints[j].range is None and j not in wheels]:
-        findings.notices.append(
-            f"{len(unlimited)} joints, such as {unlimited[0]!r}, have no range: add any in robot.xml"
         )

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull
 
 from robotrl.errors import InputError
 from robotrl.robots.guessing.links import Link
@@ -12,6 +14,7 @@ from robotrl.runtime.signals import Array
 
 DEEP_ENOUGH = 0.3  # of the longest limb: how much higher than the lowest foot another may be
 END = 0.12  # the share of a link that counts as its end
+MOST_TILT = 0.45  # radians, of a sole as it is drawn
 SOLE_THICKNESS = 0.06  # of a foot's size
 
 
@@ -35,7 +38,7 @@ def find_feet(skeleton: Skeleton, named: tuple[str, ...], wheels: dict[int, floa
     for link in links:
         if not skeleton.motors(link.chain()):
             raise InputError(f"{link.name!r} cannot be a foot, since no motor moves it: name the feet with --feet")
-    skeleton.pose(skeleton.zero)  # in which soles are drawn level, even where the joints cannot reach it
+    skeleton.pose(skeleton.zero)  # in which soles are drawn about level, even where the joints cannot reach it
     rolling, feet = [skeleton.link_of(index) for index in wheels], []
     for link in links:
         shape = link.solids[0] if link in rolling else _sole(skeleton, link) or _ball(link)
@@ -43,7 +46,7 @@ def find_feet(skeleton: Skeleton, named: tuple[str, ...], wheels: dict[int, floa
         shape = replace(shape, name=link.name if shape.kind != "sphere" else [*near, f"{link.name}_foot"][0])
         # Nothing else of the link may come near the floor.
         shin = link.points[np.linalg.norm(link.points - shape.pos, axis=1) > 2 * shape.size[0]]
-        link.solids = [shape, *(fit(shin, 2) if shape.kind == "sphere" and len(shin) > 10 else ())]
+        link.solids = [shape, *(fit(shin, 1) if shape.kind == "sphere" and len(shin) > 10 else ())]
         feet.append(Foot(link, shape))
     return feet
 
@@ -64,19 +67,28 @@ def _lowest_limbs(skeleton: Skeleton) -> list[Link]:
 
 
 def _sole(skeleton: Skeleton, link: Link) -> Shape | None:
-    """A box, if the link's underside is long, level, and reaches both before and behind its joint."""
+    """A box, if the link has a long flat underside that reaches both before and behind its joint."""
     if not link.drawn:
         return None
-    points = skeleton.to_world(link, link.points) - skeleton.to_world(link, link.anchor)
+    up = _underside_normal(link.points, skeleton.axes(link)[2])
+    forward = unit(np.cross(skeleton.axes(link)[1], up))
+    axes = np.column_stack([forward, np.cross(up, forward), up])
+    points = (link.points - link.anchor) @ axes
     bottom, thickness = points[:, 2].min(), SOLE_THICKNESS * np.ptp(points, axis=0).max()
     underside = points[points[:, 2] < bottom + thickness]
     heel, toe = underside[:, 0].min(), underside[:, 0].max()
     if toe - heel < max(-0.8 * bottom, 10 * thickness) or min(-heel, toe) < 0.1 * (toe - heel):
         return None
-    to_link = skeleton.axes(link).T
-    return box_round(np.vstack([underside, (0, underside[0, 1], bottom + thickness)]), np.eye(3)).moved(
-        link.anchor, to_link
-    )
+    top = (0, underside[0, 1], bottom + thickness)
+    return box_round(np.vstack([underside, top]), np.eye(3)).moved(link.anchor, axes)
+
+
+def _underside_normal(points: Array, up: Array) -> Array:
+    """Upwards from the largest flat face that is nearly level."""
+    hull = ConvexHull(points, qhull_options="QJ")
+    level = hull.equations[:, :3] @ up < -np.cos(MOST_TILT)
+    normals, areas = -hull.equations[level, :3], trimesh.triangles.area(points[hull.simplices[level]])
+    return normals[areas.argmax()] if level.any() else up
 
 
 def _ball(link: Link) -> Shape:

@@ -1,6 +1,7 @@
 """The files of a robot folder. Names from the source reach YAML only as quoted values, and never as comments."""
 
 import glob
+import re
 import textwrap
 from collections import Counter, defaultdict
 from fnmatch import fnmatchcase
@@ -58,11 +59,18 @@ def by_pattern(joints: dict[str, dict[str, float]]) -> dict[str, dict[str, float
         groups[tuple((key, value) for key, value in entry.items() if shared.get(key) != value)].append(name)
     entries = {"*": shared}
     for own, names in groups.items():
-        start, end = _shared_start(names), _shared_start([name[::-1] for name in names])[::-1]
-        pattern = f"{glob.escape(start)}*{glob.escape(end)}"
-        fits = len(names) > 1 and pattern != "*" and [name for name in joints if fnmatchcase(name, pattern)] == names
-        entries |= {key: dict(own) for key in ([pattern] if fits else map(glob.escape, names))}
+        entries |= {key: dict(own) for key in _keys_for(names, list(joints))}
     return {key: entry for key, entry in entries.items() if entry}
+
+
+def _keys_for(names: list[str], joints: list[str]) -> list[str]:
+    """One pattern that matches just these joints, of whole words if that will do; or else their names."""
+    start, end = _shared_start(names), _shared_start([name[::-1] for name in names])[::-1]
+    for ends in ((re.sub(r"[a-z]+$", "", start), re.sub(r"^[a-z]+", "", end)), (start, end)):
+        pattern = "*".join(map(glob.escape, ends))
+        if len(names) > 1 and pattern != "*" and [name for name in joints if fnmatchcase(name, pattern)] == names:
+            return [pattern]
+    return list(map(glob.escape, names))
 
 
 def _shared_start(names: list[str]) -> str:

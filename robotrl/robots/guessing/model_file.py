@@ -36,7 +36,7 @@ def model_xml(
     top = element("mujoco", model=name)
     element("compiler", top, angle="radian", inertiafromgeom="false")
     element("option", top, timestep=0.002, integrator="implicitfast")
-    defaults = element("default", top)
+    defaults = element("default", element("default", top), class_="solid")  # the floor must not take these
     element("geom", defaults, contype=0, conaffinity=1, group=SOLID_GROUP, rgba=GREY)
     element("geom", element("default", defaults, class_="looks"), conaffinity=0, group=LOOKS_GROUP)
     element("geom", element("default", defaults, class_="skid"), condim=1, priority=1)
@@ -45,6 +45,7 @@ def model_xml(
         for file in mesh_files.values():
             element("mesh", assets, name=file, file=file, inertia="shell")
     body = _body(element("worldbody", top), root, mesh_files)
+    body.set("childclass", "solid")
     if floating:
         body.insert(0, element("freejoint"))
     if equalities:

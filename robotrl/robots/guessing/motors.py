@@ -15,9 +15,11 @@ SPIN_UP, VISCOUS_LOSS, DRY_LOSS = 0.01, 0.1, 0.007
 USUAL_SPEED, FASTEST = {"leg": 20.0, "arm": 3.0}, 40.0  # rad/s
 PAYLOAD = 0.1  # of the moving mass, at the end of an arm
 LEG_STIFFNESS = 0.88  # kp for each N m of weight times height, with four feet
+ON_SOLES = 1.6  # times that, for legs whose ankles must also keep the robot from toppling
 LEG_LAG = 0.14  # kd over kp, in units of the root of height over gravity
-SAG, BANDWIDTH, DAMPING_RATIO = 0.02, 35.0, 0.7  # of an arm's joint: radians under its load, rad/s
-SATURATION = {"leg": 0.2, "arm": 0.1}  # radians of error, at the least, before a motor is at its limit
+SAG, BANDWIDTH, DAMPING_RATIO = 0.02, (35.0, 80.0), 0.7  # of an arm's joint: radians under its load; rad/s
+CARRIED_SLACK = 3  # the arms and waist of a robot that walks are this many times softer
+SATURATION = {"leg": 0.15, "arm": 0.1}  # radians of error, at the least, before a motor is at its limit
 ACTION, SIDEWAYS_ACTION = 0.5, 0.6  # radians; and the share of that for a joint that does not bend its leg
 WHEEL_ACTION = 0.7  # m/s
 BOARD_PERIOD = 0.002  # seconds: damping must stay stable when a motor's board applies it at this rate
@@ -71,12 +73,14 @@ class Tuner:
 
         inertia = self._alike(self._inertia())
         leg_kp = LEG_STIFFNESS * weight * height * np.sqrt(4 / max(len(legs), 1)) / np.where(hinge, 1, height**2 / 4)
-        arm_kp = np.maximum(load / (SAG * unit), inertia * BANDWIDTH**2)
-        stiffest = torque / (unit * by_role(SATURATION["leg"], 1, SATURATION["arm"]))
+        leg_kp *= ON_SOLES if len(legs) <= 2 and any(leg.foot.flat for leg in legs) else 1
+        slack = CARRIED_SLACK if skeleton.floating else 1
+        arm_kp = np.clip(load / (SAG * unit), *np.outer(np.square(BANDWIDTH), inertia)) / slack
+        stiffest = torque / (unit * by_role(SATURATION["leg"], 1, slack * SATURATION["arm"]))
         kp = self._settle("kp", np.minimum(by_role(leg_kp, 0, arm_kp), stiffest))
         bends = np.isin(joints, [joint for leg in legs for joint in leg.bending])
         swing = np.minimum(ACTION * unit, torque / np.maximum(kp, 1e-9)).clip(None, (skeleton.high - skeleton.low) / 2)
-        swing = swing * np.where(bends | (not skeleton.floating), 1, SIDEWAYS_ACTION)
+        swing = swing * np.where(bends, 1, SIDEWAYS_ACTION) if skeleton.floating else unit
         scale = self._settle("action_scale", np.where(is_wheel, np.minimum(WHEEL_ACTION / radius, speed / 2), swing))
         leg_kd, arm_kd = kp * LEG_LAG * np.sqrt(height / GRAVITY), 2 * DAMPING_RATIO * np.sqrt(kp * inertia)
         self._settle("kd", np.minimum(by_role(leg_kd, real_torque / (2 * scale), arm_kd), inertia / BOARD_PERIOD))
@@ -89,7 +93,7 @@ class Tuner:
             values[self.skeleton.names.index(joint)] = value
         missing = np.isnan(values)
         values[missing] = [rounded(value) for value in guess[missing]]
-        if (guessed := values[missing & self.is_motor]).size:
+        if (guessed := values[missing & self.is_motor & (values > 0)]).size:
             where = "" if known is None else f", for {len(guessed)} of {self.is_motor.sum()} joints"
             self.findings.guesses[name] = span(guessed.tolist()) + where
         self.values[name] = values

@@ -10,7 +10,7 @@ from robotrl.robots.guessing.links import Link
 from robotrl.robots.guessing.shapes import Shape, capsule_between, fit
 
 MOST_KEPT, MOST_FITTED = 4, 3  # shapes of one link
-MOST_FACES, FEWEST_FACES = 40_000, 200  # of the whole robot; of one simplified mesh
+MOST_FACES, FEWEST_FACES = 60_000, 200  # of the whole robot; of one simplified mesh
 BONE_RADIUS = 0.06  # of a bone's length
 
 
@@ -38,31 +38,43 @@ def dress(links: list[Link], meshes: bool) -> dict[Shape, trimesh.Trimesh]:
     faces = sum(len(shape.mesh.faces) for link in links for shape in link.looks if shape.mesh is not None)
     surfaces = {}
     for link in links:
-        by_colour = defaultdict(list)
-        for shape in link.looks:
-            if shape.mesh is not None and meshes:
+        kept = [shape for shape in link.looks if meshes or shape.mesh is None]
+        link.looks, by_colour = [shape for shape in kept if shape.mesh is None], defaultdict(list)
+        for shape in kept:
+            if shape.mesh is not None:
                 by_colour[shape.rgba].append(shape.surface())
-        complete = meshes or all(shape.mesh is None for shape in link.looks)
-        link.looks = [replace(shape, name="") for shape in link.looks if shape.mesh is None and complete]
         for colour, parts in by_colour.items():
             surface = _simplified(trimesh.util.concatenate(parts), MOST_FACES / faces)
-            if len(surface.vertices) >= 4 and surface.area > 1e-10:  # MuJoCo takes no less
+            if len(surface.faces) >= 4 and surface.area > 1e-10:  # MuJoCo takes no less
                 link.looks.append(Shape("mesh", rgba=colour))
                 surfaces[link.looks[-1]] = surface
-        link.looks = link.looks or [*link.solids, *_bones(link)]
+        if _area(kept) <= _area(link.solids) / 4:  # where meshes are missing, a few small parts may be all that is left
+            link.looks += [*link.solids, *_bones(link)]
     return surfaces
 
 
+def _area(shapes: list[Shape]) -> float:
+    return sum(shape.surface().area for shape in shapes)
+
+
 def _simplified(surface: trimesh.Trimesh, share: float) -> trimesh.Trimesh:
-    surface.merge_vertices()
-    wanted = max(FEWEST_FACES, int(share * len(surface.faces)))
-    return surface if wanted >= len(surface.faces) else surface.simplify_quadric_decimation(face_count=wanted)
+    """The vertices in each cell of a grid become one. Collapsing edges would stall on the open meshes of CAD files."""
+    wanted, simple = max(FEWEST_FACES, share * len(surface.faces)), surface
+    cell = max(np.sqrt(surface.area / wanted) / 3, 1e-6)
+    while len(simple.faces) > wanted:
+        firsts, cells = trimesh.grouping.unique_rows(np.floor(surface.vertices / cell).astype(np.int64))
+        sums = np.column_stack([np.bincount(cells, axis, len(firsts)) for axis in surface.vertices.T])
+        faces = cells[surface.faces]
+        faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+        simple = trimesh.Trimesh(sums / np.bincount(cells)[:, None], faces, process=False)
+        cell *= 1.4
+    return simple
 
 
 def _bones(link: Link) -> list[Shape]:
     """Thin rods from its joint to the next ones, or to its far end."""
     ends = [child.frame.pos + child.frame.axes @ child.anchor for child in link.children]
-    ends = ends or ([] if link.solids else [link.far_end()])
+    ends = ends or [link.solids[0].pos if link.solids else link.far_end()]
     lengths = [float(np.linalg.norm(end - link.anchor)) for end in ends]
     return [
         capsule_between(link.anchor, end, BONE_RADIUS * length)

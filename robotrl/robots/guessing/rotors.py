@@ -66,6 +66,13 @@ def _clockwise_from_front(places: Array) -> Array:
     return (np.arctan2(-places[:, 1], places[:, 0]) + 0.05) % (2 * np.pi)
 
 
+def _evened(ring: Array) -> Array:
+    """A propeller's middle is found only roughly, so one that is nearly another's mirror image is made so."""
+    mirrored = ring * (1, -1, 1)
+    twins = mirrored[np.linalg.norm(ring[:, None] - mirrored, axis=-1).argmin(axis=1)]
+    return (ring + twins) / 2 if abs(ring - twins).max() < 0.1 * abs(ring).max() else ring
+
+
 def _find(body: Link, findings: Findings) -> Array:
     """The highest ring of frames round the centre, or else of shapes: legs make a ring too, but lower down."""
     middles = [shape.surface().bounds.mean(axis=0) for shape in (*body.looks, *body.drawn)]
@@ -78,6 +85,7 @@ def _find(body: Link, findings: Findings) -> Array:
             ring = places[abs(places[:, 2] - height) < 0.02 * reach]
             centred = np.linalg.norm(ring[:, :2].mean(axis=0)) < 0.25 * reach
             if 4 <= len(ring) <= MOST_ROTORS and len(ring) % 2 == 0 and centred:
+                ring = _evened(ring) if marks is middles else ring
                 return ring[_clockwise_from_front(ring).argsort()]
     findings.notices.append("nothing in the file marks the rotors: four are placed in an X, by the body's inertia")
     side = 1.2 * np.sqrt(body.inertia[2, 2] / body.mass)

@@ -15,6 +15,7 @@ from robotrl.robots.guessing.shapes import Shape
 from robotrl.robots.reading import Model
 from robotrl.runtime.signals import Array
 
+HOME_POSES = ("home", "stand", "standing", "default")  # keyframes to start from
 OVERLAP = 0.01  # of the robot's size; fitted shapes are a little larger than what they stand for
 
 
@@ -30,9 +31,9 @@ class Skeleton:
         self.mass = sum(link.mass for link in self.links)
         self.low, self.high = np.reshape([joint.range or (-np.pi, np.pi) for joint in self.joints], (-1, 2)).T
         # What is to a slide as a radian is to a hinge.
-        self.unit = np.where([joint.hinge for joint in self.joints], 1, np.minimum(self.high - self.low, 1))
+        self.unit = np.where([joint.hinge for joint in self.joints], 1, np.minimum((self.high - self.low) / 2, 1))
         self.zero = np.array([joint.ref for joint in self.joints])
-        keyframe = next(iter(source.poses.values()), {})
+        keyframe = next((pose for name, pose in source.poses.items() if name.lower() in HOME_POSES), {})
         self.neutral = np.clip([keyframe.get(joint.name, joint.ref) for joint in self.joints], self.low, self.high)
         self.followers: dict[int, tuple[int, Array]] = {}  # each one's leader, and the polynomial in its travel
         self.loops: list[Element] = []

@@ -16,7 +16,7 @@ PARALLEL = 0.9
 
 
 class Leg:
-    """It folds in one plane, by its knee and the joints parallel to that. The others stay as they are drawn."""
+    """It folds in one plane, by its knee and the joints parallel to that; an ankle also keeps its sole level."""
 
     def __init__(self, skeleton: Skeleton, foot: Foot, joints: list[int]) -> None:
         self.skeleton, self.foot = skeleton, foot
@@ -27,6 +27,7 @@ class Leg:
             joint for joint in joints if skeleton.joints[joint].hinge and abs(axes[joint] @ axes[self.knee]) > PARALLEL
         ]
         self.bending = parallel if hinged else [self.knee]
+        self.free = sorted({*self.bending, *(joint for joint in joints if foot.flat and joint > self.knee)})
         self.along = unit(np.cross(axes[self.knee], (0, 0, 1))) * hinged  # the level direction in its plane
         self.hip = skeleton.data.xanchor[self.bending[0]].copy()
         bones = np.diff([*skeleton.data.xanchor[self.bending], skeleton.to_world(foot.link, foot.shape.pos)], axis=0)
@@ -41,7 +42,7 @@ class Leg:
         return float(self.hip[2] - min(stretch * self.length, STRAIGHTEST * self.deepest) - self.foot.clearance)
 
     def reach(self, start: Array, floor: float, forward: float) -> tuple[Array, float]:
-        return self.skeleton.solve(start, self.bending, lambda: self._errors(floor, forward, 10), MARGIN)
+        return self.skeleton.solve(start, self.free, lambda: self._errors(floor, forward, 10), MARGIN)
 
     def fold(self, floor: float, knee_way: float) -> Array:
         """Whichever way the limits allow, and lies nearer the drawn pose; if that is even, outwards and `knee_way`."""
@@ -61,7 +62,7 @@ class Leg:
         skeleton, foot = self.skeleton, self.foot
         off = (sole_of(skeleton, foot) - (self.hip[0] + forward, self.hip[1], floor)) / self.length
         tilt = (skeleton.axes(foot.link) @ foot.shape.axes[:, 2] - (0, 0, 1)) * foot.flat
-        moved = ((skeleton.data.qpos - skeleton.neutral) / skeleton.unit)[self.bending]
+        moved = ((skeleton.data.qpos - skeleton.neutral) / skeleton.unit)[self.free]
         return np.array([floor_weight * off[2], off @ self.along, *3 * tilt, *0.01 * moved])
 
     def _stretch(self, hip: int, joint: int) -> float:
@@ -89,7 +90,7 @@ def stand(skeleton: Skeleton, legs: list[Leg], max_torque: Array) -> Array:
         return pose
     stretches = np.arange(UPRIGHT if biped else CROUCHED, STRAIGHTEST, 0.04)
     for leg in legs:
-        pose[leg.bending] = leg.fold(max(leg.floor(stretches[0]) for leg in legs), 1 if biped else -1)[leg.bending]
+        pose[leg.free] = leg.fold(max(leg.floor(stretches[0]) for leg in legs), 1 if biped else -1)[leg.free]
     forward, load = 0.0, skeleton.mass * GRAVITY / max(len(legs) // 2, 1)
     for stretch in stretches:
         floor = max(leg.floor(stretch) for leg in legs)
