@@ -87,6 +87,9 @@ def evaluate_policy(
         engine = engine_of(count)
         size = size_of(engine.scene.robot)
         condition = scaled(CONDITIONS[name], size)
+        if "command_delay" in (robot := engine.scene.robot).randomize:  # its own shortest and longest
+            delays = vars(task.randomization_for(robot))["command_delay"]
+            condition = dataclasses.replace(condition, delay=delays[condition.delay > 0])
         results[name] = _run(Stage(policy, task, engine, condition.randomization(), commands, own_seed), condition)
     whole = {name: torch.cat([result[name] for result in results.values()]) for name in next(iter(results.values()))}
     marks, hardest = scaled(Marks(), size), scaled(CONDITIONS["combined"], size)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from robotrl.assess.episodes import Controller, play_episodes
+from robotrl.settings import from_mapping
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.flight.paths import EIGHT_SECONDS, Motion
 from robotrl.tasks.flight.randomization import FlightRandomization
@@ -41,8 +42,10 @@ class Trial:
             trained, starts=self.starts, episode_seconds=self.seconds, max_tilt=LOST_TILT, **motion
         )
 
-    def randomization(self) -> FlightRandomization:
-        return FlightRandomization(link_delay=LINK_DELAY, **self.changes)
+    def randomization(self, described: dict[str, Any] | None = None) -> FlightRandomization:
+        """`described` is the robot's own `randomize`."""
+        usual = from_mapping(FlightRandomization, described, "randomize", FlightRandomization(link_delay=LINK_DELAY))
+        return dataclasses.replace(usual, **self.changes)
 
 
 TRIALS = {
@@ -75,12 +78,13 @@ def score_flights(
     controller: Controller,
     episodes: int,
     trials: Sequence[str],
+    described: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The episodes are shared evenly among the trials. `simulate` gives an environment with that many worlds."""
     results, passed = dict[str, Any](), 0
     for index, name in enumerate(trials[:episodes]):
         trial, count = TRIALS[name], len(range(index, episodes, len(trials)))
-        distances, lost = fly(simulate(trial.task(task), trial.randomization(), count), controller)
+        distances, lost = fly(simulate(trial.task(task), trial.randomization(described), count), controller)
         kept = distances[:, ~lost].square()
         settled = kept[round(trial.settling_seconds * task.control_hz) :].mean(dim=0).sqrt()
         mark = STILL_MARK if trial.goal is STILL else MOVING_MARK

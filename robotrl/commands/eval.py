@@ -127,7 +127,8 @@ def _flying(
     def simulate(trial: Task, randomization: Variation, worlds: int) -> Episodes:
         return trial.simulate(robot, worlds, next(seeds), randomization, sim, device, settings.max_contacts, scene)
 
-    figures = score_flights(task, simulate, Player(policy, robot, task), settings.episodes, trials_for(task))
+    player = Player(policy, robot, task)
+    figures = score_flights(task, simulate, player, settings.episodes, trials_for(task), robot.randomize)
     return figures, describe_flights(figures)
 
 
