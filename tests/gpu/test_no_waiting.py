@@ -9,10 +9,12 @@ import torch
 from robotrl.engines import make_engine
 from robotrl.engines.fields import FieldEngine
 from robotrl.engines.rotors import RotorEngine
+from robotrl.errors import InputError
 from robotrl.learn.datasets.reader import Dataset
 from robotrl.learn.distillation import Distiller, DistillRecipe
 from robotrl.learn.imitation import ImitationRecipe, Imitator
 from robotrl.learn.ppo import Ppo
+from robotrl.learn.ranks import Ranks
 from robotrl.tasks import TASKS
 from tests.support.devices import META, DeviceFault, gpu_rules
 from tests.support.learners import FINE_TUNINGS, TRAININGS, imitated, tiny_learner
@@ -126,3 +128,18 @@ def test_each_fault_is_caught(fault, place, monkeypatch):
     else:
         with pytest.raises(DeviceFault):
             transfers_of_an_iteration(learner)
+
+
+def test_ranks_add_no_transfer_and_three_collectives_besides_the_gradients(monkeypatch):
+    summed = []
+    monkeypatch.setattr(torch.distributed, "all_reduce", lambda values, group: summed.append(values))
+    learner = under_way("walk", ranks=Ranks(size=2))
+    assert transfers_of_an_iteration(learner) == 1
+    gradients = [values is learner.agent.gradient for values in summed]
+    assert gradients == [False, False, *[True] * 6, False]
+    assert [values.is_meta for values in summed] == [*[True] * 8, False]
+
+
+def test_overlap_is_refused_for_physics_on_the_device():
+    with pytest.raises(InputError, match="--overlap is for physics on the CPU"):
+        under_way("walk", overlap=True)

@@ -7,6 +7,7 @@ import torch
 from robotrl.learn.finetuning import FineTuner, FinetuneRecipe
 from robotrl.learn.grpo import GrpoSettings
 from robotrl.learn.planners import Saved
+from robotrl.learn.ranks import ALONE
 from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.networks.planner import Planner, PlannerSettings
 from robotrl.robots.description import load_robot
@@ -37,17 +38,16 @@ def imitated(model="rectified", episode_seconds=0.32):
     return Saved(robot, task, settings, Planner(task.observe(robot), task.act(robot), settings).state_dict())
 
 
-def tiny_learner(name, task=None, rollout_steps=4, precision="float32", **where):
+def tiny_learner(name, task=None, rollout_steps=4, precision="float32", ranks=ALONE, **where):
     """`name` is a task of `TRAININGS`, or a method of `FINE_TUNINGS`. Its minibatches are of two sizes."""
     small = {"rollout_steps": rollout_steps, "minibatches": 3, "epochs": 2, "critic_hidden": (16, 16)}
     recipe = {"envs": WORLDS, "steps": 10 * WORLDS * rollout_steps, "device": "cpu"} | where
     if name in FINE_TUNINGS:
         saved = imitated("gaussian" if name == "ppo" else "rectified", 0.08 * rollout_steps)
         ppo = dataclasses.replace(FinetuneRecipe.ppo, critic_warmup=1, **small)
-        return FineTuner(
-            saved, FinetuneRecipe.of(saved.task, "", method=name, ppo=ppo, grpo=GrpoSettings(4, (0, 1)), **recipe)
-        )
+        recipe |= {"method": name, "ppo": ppo, "grpo": GrpoSettings(4, (0, 1))}
+        return FineTuner(saved, FinetuneRecipe.of(saved.task, "", **recipe), ranks)
     robot, usual = TRAININGS[name]
     plain = Recipe.of(task or usual, **recipe)
     ppo = dataclasses.replace(plain.ppo, hidden=(16, 16), precision=precision, **small)
-    return Trainer(load_robot(robot), dataclasses.replace(plain, ppo=ppo))
+    return Trainer(load_robot(robot), dataclasses.replace(plain, ppo=ppo), ranks)
