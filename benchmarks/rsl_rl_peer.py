@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from robotrl.engines import make_engine
 from robotrl.export.proof import describe_policy, export_policy
-from robotrl.learn.trainer import one_torch_thread
+from robotrl.learn.machine import one_torch_thread
 from robotrl.networks.act import JointTargets
 from robotrl.networks.observe import Observation
 from robotrl.networks.policy import PolicyModule

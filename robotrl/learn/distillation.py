@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from robotrl.errors import InputError
+from robotrl.learn.machine import one_torch_thread
 from robotrl.learn.metrics import Row
 from robotrl.learn.planners import Saved
 from robotrl.learn.supervised import FitRecipe, Fitter
-from robotrl.learn.trainer import one_torch_thread
 from robotrl.networks.planner import Planner
 from robotrl.settings import Bounds, Count, NonNegative, Positive
 from robotrl.tasks.episodes import Episodes

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from robotrl.learn.datasets.reader import Dataset
 from robotrl.learn.demonstrations import Demonstrations
+from robotrl.learn.machine import seeded
 from robotrl.learn.supervised import FitRecipe, Fitter
-from robotrl.learn.trainer import seeded
 from robotrl.networks.planner import Planner, PlannerSettings
 from robotrl.robots.description import Robot
 from robotrl.settings import Bounds, NonNegative

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from robotrl.engines import choose
+from robotrl.learn.machine import keep_freed_memory
 from robotrl.learn.metrics import Row
 from robotrl.learn.planners import stored
-from robotrl.learn.trainer import keep_freed_memory
 from robotrl.networks.planner import Planner
 from robotrl.robots.description import Robot
 from robotrl.settings import Bounds, Checked, Count, NonNegative, Positive, Seed
