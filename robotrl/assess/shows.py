@@ -16,6 +16,7 @@ from robotrl.robots.scene import CUBE_SIZE
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array
 from robotrl.tasks.randomization import Variation
+from robotrl.tasks.skill import Skill
 from robotrl.tasks.task import Ranges, Task
 
 GOAL_COLOUR = (20, 220, 70)
@@ -119,6 +120,10 @@ class Walking(Show):
         self._mean_twist += (twist - self._mean_twist) * min(1, 2 / self.world.control_hz)
 
     def caption(self) -> str:
+        task = self.stage.environment.task
+        if isinstance(task, Skill) and not np.any(task.command_ranges()):
+            there = task.at_goal(self.world)
+            return task.name + ("" if there is None else f"   {'at' if there[0] else 'off'} its goal")
         return "forward {:+.2f} m/s   left {:+.2f} m/s   turn {:+.2f} rad/s".format(*self.stage.commands[0].tolist())
 
     def measured(self) -> str:

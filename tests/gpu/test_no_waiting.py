@@ -15,9 +15,10 @@ from robotrl.learn.distillation import Distiller, DistillRecipe
 from robotrl.learn.imitation import ImitationRecipe, Imitator
 from robotrl.learn.ppo import Ppo
 from robotrl.learn.ranks import Ranks
-from robotrl.tasks import TASKS
+from robotrl.tasks import TASKS, find_task
 from tests.support.devices import META, DeviceFault, gpu_rules
 from tests.support.learners import FINE_TUNINGS, TRAININGS, imitated, tiny_learner
+from tests.support.plugins import EXAMPLES
 
 FAULTS = {
     "item": lambda x: x * x.sum().item(),
@@ -92,6 +93,11 @@ def test_no_task_is_left_out():
 )
 def test_an_iteration_makes_one_transfer(name, sim):
     assert transfers_of_an_iteration(under_way(name, sim=sim)) == 1
+
+
+def test_the_example_of_a_users_task_makes_one_transfer():
+    wave = find_task(str(EXAMPLES / "wave.py"), named_by_user=True)()
+    assert transfers_of_an_iteration(under_way("walk", wave, sim="warp")) == 1
 
 
 @pytest.mark.parametrize("model", ["rectified", "shortcut", "gaussian"])
