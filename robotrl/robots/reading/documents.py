@@ -20,6 +20,10 @@ ASIDES = re.compile(r"<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)|<!\[CDATA\[.*?(?:\]\]>|
 DECLARED_ENCODING = re.compile(rb"<\?xml[^>]{0,100}encoding\s*=\s*[\"']([\w-]+)")
 
 
+class NotXml(InputError):
+    """As opposed to XML that is past a limit."""
+
+
 @dataclass
 class Documents:
     """Reads a file and those that it includes, which share one set of limits."""
@@ -65,13 +69,15 @@ class Documents:
         parser.StartElementHandler, parser.EndElementHandler = start, end
         parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, doctype
         text = ASIDES.sub(lambda aside: "\n" * aside[0].count("\n"), _decoded(content)).rstrip("\0\x1a\ufeff \r\n")
+        if not text:
+            raise NotXml(f"{path} is empty")
         if (stray := text.find("\ufffd")) >= 0:
             line = text.count("\n", 0, stray) + 1
-            raise InputError(f"{path}, line {line}: not UTF-8 or UTF-16 text, nor in an encoding that it declares")
+            raise NotXml(f"{path}, line {line}: not UTF-8 or UTF-16 text, nor in an encoding that it declares")
         try:
             parser.Parse(text, True)
         except expat.ExpatError as error:
-            raise InputError(f"{path}, line {error.lineno}: not XML: {expat.ErrorString(error.code)}") from error
+            raise NotXml(f"{path}, line {error.lineno}: not XML: {expat.ErrorString(error.code)}") from error
         return builder.close()
 
 

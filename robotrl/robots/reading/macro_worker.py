@@ -4,6 +4,7 @@ import ast
 import contextlib
 import io
 import json
+import re
 import resource
 import sys
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from robotrl.robots.reading.paths import Finder
 
 MAX_XACRO_MEMORY = 1024**3
 PLAIN_DATA = (str, int, float, complex, list, tuple, dict, set, frozenset)
+FIELD_ACCESS = re.compile(r"\{[^{}:!]*[.\[]")
 
 
 def main() -> None:
@@ -47,7 +49,9 @@ def _expand(path: Path, arguments: dict[str, str], package_paths: list[Path]) ->
 
     def find_file(name: str) -> str:
         found = finder.file(name, Path(xacro.filestack[-1]).parent)
-        return str(found or (name if name.startswith("package://") else absolute(name)))
+        if name.startswith("package://"):  # an absent package's file may have the name of the one that includes it
+            return str(found) if found and str(found) not in xacro.filestack else name
+        return str(found or absolute(name))
 
     def included(reference: str, symbols: dict[str, Any]) -> Iterator[str]:
         name = find_file(xacro.eval_text(reference, symbols))
@@ -123,6 +127,8 @@ class _Guard(ast.NodeTransformer):
 def _attribute(owner: object, name: str) -> object:
     if name.startswith("_") or not (isinstance(owner, PLAIN_DATA) or owner in PLAIN_DATA):
         raise InputError(f"an expression may not use .{name} of a {type(owner).__name__}")
+    if name in ("format", "format_map") and (not isinstance(owner, str) or FIELD_ACCESS.search(owner)):
+        raise InputError("a format string may not reach into its arguments")
     return getattr(owner, name)
 
 

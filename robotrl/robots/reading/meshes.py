@@ -9,7 +9,7 @@ import numpy as np
 
 from robotrl.errors import InputError
 from robotrl.files import read_bytes
-from robotrl.robots.reading.documents import MAX_XML_ELEMENTS, Documents
+from robotrl.robots.reading.documents import MAX_XML_ELEMENTS, Documents, NotXml
 from robotrl.robots.reading.tree import Mesh
 from robotrl.runtime.signals import Array
 
@@ -77,11 +77,12 @@ class Meshes:
                 raise _too_many_triangles(path)
             triangles = [trimesh.transform_points(part.vertices, at)[part.faces] for part, at in parts]
             corners = unit * np.concatenate([np.empty((0, 3, 3)), *triangles]).reshape(-1, 3)
-        except InputError:
-            raise
         except Exception as error:  # each of trimesh's readers fails in its own ways
+            if isinstance(error, InputError) and not isinstance(error, NotXml):
+                raise
             raise UnusableMesh(f"cannot be read as {kind.upper()}") from error
-        if not (len(corners) and np.abs(corners).max() < MAX_COORDINATE and np.ptp(corners, axis=0).any()):
+        has_area = np.cross(corners[1::3] - corners[::3], corners[2::3] - corners[::3]).any()
+        if not (has_area and np.abs(corners).max() < MAX_COORDINATE):
             raise UnusableMesh("has no usable triangles")
         first, indices = trimesh.grouping.unique_rows(corners / np.abs(corners).max(), digits=6)
         return corners[first], indices.reshape(-1, 3)
@@ -93,12 +94,7 @@ def _too_many_triangles(path: Path) -> InputError:
 
 def _collada(content: bytes, path: Path) -> tuple[bytes, float]:
     """The file without its materials, and the metres in its unit. As in RViz, its up axis is ignored."""
-    try:
-        root = Documents().parse(content, path)
-    except InputError as error:
-        if error.__cause__:  # merely not XML
-            raise UnusableMesh("is not XML") from error
-        raise
+    root = Documents().parse(content, path)
     nodes = {node.get("id"): node for node in root.iter("node")}
 
     @cache

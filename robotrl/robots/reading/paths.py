@@ -66,7 +66,7 @@ class Finder:
             for home in [*self.package_paths, self.folder] if only_the_name else near:
                 if found := _in_any_case(home.joinpath(*parts[start:])):
                     notice = f"files that are not where the robot file says were taken from {home}"
-                    if start and notice not in self.notices:
+                    if notice not in self.notices:
                         self.notices.append(notice)
                     return found
         return None

@@ -42,12 +42,13 @@ REFUSED = {
     "may not use .__class__": computing("${(lambda: ().__class__.__base__)()}"),
     "may not use .gi_frame of a generator": computing("${(i for i in [1]).gi_frame}"),
     "may not use .gi_code": using("""<gazebo a="$(eval ${'(i for i in [1]'+'%c' % 41}.gi_code)"/>"""),
+    "may not reach into": computing("${('%c0.real%c' % (123, 125)).format(1)}"),
     "name 'vars' is not defined": computing("${python.vars(python.type(python))}"),
     "without end": using('<xacro:macro name="m"><xacro:m/></xacro:macro><xacro:m/>'),
     "bytes of memory": computing("${'a' * 2**31}"),
     "expand to more than the limit": computing("${'a' * 2**24}"),
     "entities are not expanded": using('<xacro:include filename="entities.xacro"/>'),
-    "cannot find the included package://other/a.xacro": using('<xacro:include filename="$(find other)/a.xacro"/>'),
+    "cannot find the included package://a/robot.urdf": using('<xacro:include filename="$(find a)/robot.urdf"/>'),
     "name 'length' is not defined": computing("${length}"),
 }
 
