@@ -27,7 +27,7 @@ from robotrl.learn.loop import Learner, learn, stop_requests
 from robotrl.learn.ranks import Ranks
 from robotrl.learn.runs import RunFolder, versions
 from robotrl.learn.trainer import Trainer
-from robotrl.robots.description import Robot
+from robotrl.robots.description import GYM, Robot
 from robotrl.settings import Checked, NonNegative, flattened, from_mapping, to_mapping
 from robotrl.tasks.own import origin_entry, reference_to, require_unchanged, sources_of
 from robotrl.tasks.task import Task

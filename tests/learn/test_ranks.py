@@ -109,6 +109,9 @@ def test_worlds_are_divided_as_evenly_as_groups_allow():
 def test_no_rank_repeats_the_worlds_of_another_rank_or_seed():
     assert len({Ranks(rank, 8).seed(seed) for rank in range(8) for seed in range(8)}) == 64
     assert Ranks(0, 8).seed(5) == 5
+    one, other = (tiny_learner("walk", ranks=Ranks(rank, 2)) for rank in range(2))
+    assert not torch.allclose(one.collector.privileged, other.collector.privileged, atol=1e-3)
+    assert one.generator.initial_seed() != other.generator.initial_seed()
 
 
 def test_each_rank_of_a_machine_takes_its_own_gpu(monkeypatch):
