@@ -6,27 +6,23 @@ get the same options, and one compilation serves them.
 
 import contextlib
 import logging
-import os
 import sys
 from typing import Any
 
+import genesis as gs
 import mujoco
 import numpy as np
 import torch
+from genesis.utils.misc import qd_to_torch
 from torch import Tensor
 
 from robotrl.engines.genesis.mjcf import bare_mjcf
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
 
-os.environ.setdefault("QD_ENABLE_PYBUF", "0")  # or, where standard output is redirected, it says so there
-_EXCEPT_HOOK = sys.excepthook
-import genesis as gs  # noqa: E402
-from genesis.utils.misc import qd_to_torch  # noqa: E402
-
-sys.excepthook = _EXCEPT_HOOK  # Genesis puts in its own, which writes to standard output
-
 CONTACTS_PER_PAIR = 5  # the room that Genesis makes for a pair of shapes
+# The solver stops when it has converged. Cut shorter, as some MJCFs ask, it throws light bodies about.
+ITERATIONS = 50
 FAR_BELOW = -1000.0  # metres
 
 
@@ -58,7 +54,6 @@ def build(scene: Scene, worlds: int, max_contacts: int) -> tuple[Any, np.ndarray
     """Genesis's scene, and for each of its shapes the number in `scene.model`, or -1."""
     model, option = scene.model, scene.model.opt
     twists = bool((model.geom_condim[model.geom_contype | model.geom_conaffinity != 0] > 3).any())
-    iterations, line_searches = (6, 10) if scene.lean else (option.iterations, option.ls_iterations)
     rigid = gs.options.RigidOptions(
         enable_mujoco_compatibility=True,
         integrator=gs.integrator.implicitfast,
@@ -66,8 +61,8 @@ def build(scene: Scene, worlds: int, max_contacts: int) -> tuple[Any, np.ndarray
         impratio=option.impratio if option.cone == mujoco.mjtCone.mjCONE_ELLIPTIC else 1.0,
         enable_torsional_friction=twists,  # too slow to give to every scene, so these two cost a second compilation
         enable_rolling_friction=twists,
-        iterations=iterations,
-        ls_iterations=line_searches,
+        iterations=ITERATIONS,
+        ls_iterations=ITERATIONS,
         box_box_detection=True,
         use_gjk_collision=False,
         broadphase_traversal=gs.broadphase_traversal.ALL_VS_ALL,  # the other kind has a memory
@@ -87,10 +82,12 @@ def build(scene: Scene, worlds: int, max_contacts: int) -> tuple[Any, np.ndarray
     text, sources = bare_mjcf(scene)
     whole = {"decimate": False, "decompose_object_error_threshold": np.inf}
     morph = gs.morphs.MJCF(file=text, visualization=False, align=False, default_armature=None, **whole)
-    shapes = built.add_entity(morph).geoms
+    # It makes a distance field of every shape, slowly, though no convex shape or terrain uses one.
+    coarse = gs.materials.Rigid(sdf_min_res=16, sdf_max_res=16)
+    shapes = built.add_entity(morph, coarse).geoms
     assert len(shapes) == len(sources), "Genesis has merged or split shapes"
     field = [*np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD), -1][0]
-    built.add_entity(_terrain(model, field))
+    built.add_entity(_terrain(model, field), coarse)
     built.visualizer.build = lambda: None  # it would need OpenGL
     # A trial step would compile kernels that trust the last kinematics, which writing to the state makes stale.
     built.sim.step = lambda: None

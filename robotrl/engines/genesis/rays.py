@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import genesis as gs
 import numpy as np
 import quadrants as qd
 import torch
@@ -11,7 +12,6 @@ from genesis.utils import array_class
 from genesis.utils.raycast_qd import bvh_ray_cast, kernel_refresh_grouped_collision_subset_bvh
 from torch import Tensor
 
-from robotrl.engines.genesis.build import gs
 from robotrl.engines.graphs import outside_graphs
 from robotrl.engines.protocol import RayCaster
 
