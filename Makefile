@@ -9,10 +9,10 @@ demo: install
 	$(BIN)/robotrl train go2 walk --full-report
 
 test: install
-	$(BIN)/pytest -m "not slow"
+	tests/run $(BIN)/pytest "not slow"
 
 test-all: install
-	$(BIN)/pytest
+	tests/run $(BIN)/pytest "slow or not slow"
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -8,9 +8,23 @@ import robotrl.runtime  # noqa: F401  (turns off onnxruntime's telemetry before 
 
 ROOT = Path(__file__).parent.parent
 ALLOWED_SKIPS = ("needs a GPU", "launch_ros", "the makers' models are absent")
+REAL_TIME = (
+    *("ros/", "runtime/", "drivers/", "commands/test_run", "commands/test_calibrate"),
+    *("assess/test_simulated_", "assess/test_linked_", "assess/test_mavsdk_", "assess/test_feetech_"),
+)
+LONGEST = ("commands/test_train.py", "engines/", "commands/test_eval.py", "commands/test_check.py")
 
 # A background job ignores SIGINT, and the processes that tests start and interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left to finish one alone."""
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(REAL_TIME):
+            item.add_marker("realtime")
+    items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(LONGEST))
 
 
 def pytest_sessionfinish(session):
