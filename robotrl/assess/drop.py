@@ -1,5 +1,6 @@
 """Does a robot stand when it is dropped on the floor, with its motors holding the start pose? Does an arm hold it?"""
 
+import copy
 from dataclasses import dataclass
 
 import mujoco
@@ -13,6 +14,7 @@ SECONDS = 3.0
 HEIGHT = 0.05  # of the standing height
 MOST_TILT, MOST_SAG = 0.25, 0.1  # radians; of the base, and of an arm's joint
 MOST_SINKING = 0.25  # of the hips' height
+IMMOVABLE = 1e7  # kg, or kg m²
 RESTLESS = 0.5  # rad/s or m/s, of anything at the end
 
 
@@ -36,10 +38,10 @@ def drop(scene: Scene) -> Drop:
 
 def _drop(scene: Scene, held: bool) -> Drop:
     robot, model, data = scene.robot, scene.model, _start(scene)
-    for _ in range(round(SECONDS / model.opt.timestep)):
-        mujoco.mj_step(model, data)
-        if held:  # on a vertical rail
-            data.qpos[:2], data.qpos[3:7], data.qvel[[0, 1, 3, 4, 5]] = 0, (1, 0, 0, 0), 0
+    if held:  # as if on a vertical rail
+        model = copy.copy(model)
+        model.dof_armature[[0, 1, 3, 4, 5]] = IMMOVABLE
+    mujoco.mj_step(model, data, round(SECONDS / model.opt.timestep))
     mujoco.mj_forward(model, data)
     errors = abs(data.qpos[scene.joint_qpos] - robot.default_joint_pos) * ~robot.is_wheel
     height, sag = float(data.xpos[scene.base_body, 2]), float(errors.max(initial=0))
@@ -57,8 +59,8 @@ def _drop(scene: Scene, held: bool) -> Drop:
         fault = f"it sinks to {height:.3f} m from {robot.standing_height:.3f}: check max_torque and kp"
     elif grounded:
         fault = f"{model.body(grounded[0]).name!r} lies on the floor: check the feet and the start pose"
-    elif not held and abs(data.qvel[scene.joint_dofs]).max(initial=0) > RESTLESS:
-        fault = "it does not come to rest: check kp and kd"
+    elif not held and abs(data.qvel[[*range(6 * robot.floating), *scene.joint_dofs]]).max() > RESTLESS:
+        fault = "it does not come to rest: check its solid shapes, kp and kd"
     else:
         return Drop(True, _success(robot.floating, held, height, tilt, sag), held, height, tilt, sag)
     return Drop(

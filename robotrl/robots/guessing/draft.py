@@ -22,6 +22,7 @@ from robotrl.robots.reading import Model
 from robotrl.runtime.signals import Array
 
 JOINTS, IMU, ODOMETRY = ["joint_pos", "joint_vel"], ["imu_quat", "imu_gyro"], ["base_pos", "base_vel"]
+GRIP_SUBSTEPS = 8
 SIGNALS = {"legged": JOINTS + IMU, "arm": JOINTS, "wheeled": JOINTS + IMU + ODOMETRY, "multirotor": IMU + ODOMETRY}
 JOINT_CHOICES = (
     "passive",
@@ -63,6 +64,8 @@ def draft_robot(source: Model, kind: str, choices: Choices) -> Draft:
     if fitted := fit_solids(skeleton.links):
         draft.findings.notices.append(f"boxes and capsules were fitted as the solid shapes of {fitted} links")
     if kind == "multirotor":
+        if source.drives:
+            draft.findings.notices.append(f"its {len(source.drives)} joints are made rigid, since it flies as one body")
         entries["multirotor"] = fit_rotors(skeleton.root, choices, draft.findings)
         return draft
     if choices.passive is None:
@@ -134,10 +137,10 @@ def _arm(draft: Draft) -> None:
     for link in skeleton.links[1:]:  # a shoulder may be drawn sunk into the table, where it would stick
         if link not in hand.link.tree():
             link.solids = [shape for shape in link.solids if skeleton.lowest(link, shape) > 1e-3]
-    draft.entries["tool"] = TOOL
+    draft.entries |= {"workspace": box.tolist(), "tool": TOOL}
     if hand.gripper is not None:
         draft.entries["gripper"] = skeleton.names[hand.gripper]
-    draft.entries["workspace"] = box.tolist()
+        draft.entries["tasks"] = {"pick": {"substeps": GRIP_SUBSTEPS}}
     _tune(draft, pose, [], {}, arm.reach)
 
 

@@ -22,6 +22,7 @@ COMMENTS = {
     "wheels": "Driven by speed, so their action_scale is in rad/s.",
     "tool": "A site in robot.xml. Its x axis points the way the fingers do.",
     "workspace": "The lowest and highest x, y and z of goals, with the table at z = 0.",
+    "tasks": "With fewer physics steps to a control step, light fingers may chatter and drop the cube.",
     "passive": "Joints without a motor of their own.",
     "multirotor": "Sites in robot.xml, in the order of the motors, and how each turns when seen from above.\n"
     "Measure the thrust, in newtons of one rotor, and the lag before you fly: neither is in a model file.",
@@ -89,12 +90,23 @@ def _profile(draft: Draft) -> dict[str, Any]:
     return profile
 
 
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, text: str) -> yaml.ScalarNode:
+        """Our reader takes more spellings for numbers than YAML 1.1 does, such as 1e3."""
+        return self.represent_scalar("tag:yaml.org,2002:str", text, None if text.isidentifier() else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
 def _commented(entries: dict[str, Any], comments: dict[str, str]) -> str:
     text = ""
     for key, value in entries.items():
         if key in comments:
             text += "\n" * bool(text) + textwrap.indent(comments[key], "# ") + "\n"
         flow = None if isinstance(value, dict) else True
-        lines = yaml.safe_dump({key: value}, sort_keys=False, default_flow_style=flow, width=1e6, allow_unicode=True)
+        lines = yaml.dump(
+            {key: value}, Dumper=_Dumper, sort_keys=False, default_flow_style=flow, width=1e6, allow_unicode=True
+        )
         text += lines.strip().removeprefix("{").removesuffix("}") + "\n" if flow else lines
     return text

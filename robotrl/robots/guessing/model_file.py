@@ -71,7 +71,7 @@ def _body(parent: Element, link: Link, mesh_files: Mapping[Shape, str] | None) -
             _geom(body, shape, name=shape.name or None, class_="skid" if shape.skid else None)
     if mesh_files is not None:
         for shape in link.looks:
-            colour = None if shape.rgba == GREY else np.round(shape.rgba, 2)
+            colour = None if shape.rgba == GREY else np.array(shape.rgba, float).round(2)
             _geom(body, shape, class_="looks", mesh=mesh_files.get(shape), rgba=colour)
     for name, frame in link.sites.items():
         element("site", body, name=name, size=0.002, **_placed(frame.pos, frame.axes, 6))

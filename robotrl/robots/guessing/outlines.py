@@ -28,7 +28,7 @@ def fit_solids(links: list[Link]) -> int:
         if is_lean(link):
             link.solids = [replace(shape, name="") for shape in link.drawn]
         else:
-            link.solids = fit(link.points, MOST_FITTED) if link.drawn else _bones(link)
+            link.solids = fit(link.points, MOST_FITTED) if link.drawn else _stand_ins(link)
             fitted += 1
     return fitted
 
@@ -69,6 +69,14 @@ def _simplified(surface: trimesh.Trimesh, share: float) -> trimesh.Trimesh:
         simple = trimesh.Trimesh(sums / np.bincount(cells)[:, None], faces, process=False)
         cell *= 1.4
     return simple
+
+
+def _stand_ins(link: Link) -> list[Shape]:
+    """For a file without shapes: limbs are rods, and the base is the even box that has its inertia."""
+    if link.parent is not None or link.mass <= 0:
+        return _bones(link)
+    moments = link.inertia.diagonal()
+    return [Shape("box", tuple(np.sqrt((1.5 * (moments.sum() - 2 * moments) / link.mass).clip(1e-6))), link.centre)]
 
 
 def _bones(link: Link) -> list[Shape]:

@@ -16,6 +16,7 @@ from robotrl.robots.reading import Model
 from robotrl.runtime.signals import Array
 
 HOME_POSES = ("home", "stand", "standing", "default")  # keyframes to start from
+RIGID = (0.999, 0.999, 0.001)  # with MuJoCo's usual softness, a gripped object pushes a light finger open
 OVERLAP = 0.01  # of the robot's size; fitted shapes are a little larger than what they stand for
 
 
@@ -44,13 +45,16 @@ class Skeleton:
 
     def compile(self) -> None:
         """Again after shapes have changed."""
-        self.model = mujoco.MjModel.from_xml_string(model_xml("draft", self.root, False, [], None))
+        try:
+            self.model = mujoco.MjModel.from_xml_string(model_xml("draft", self.root, False, [], None))
+        except ValueError as error:
+            raise InputError(f"MuJoCo cannot simulate this robot: {' '.join(str(error).split())[:300]}") from error
         self.data = mujoco.MjData(self.model)
         self._ids = {link: index for index, link in enumerate(self.links, 1)}
 
     def equalities(self) -> list[Element]:
         return self.loops + [
-            element("joint", joint1=self.names[follower], joint2=self.names[leader], polycoef=polynomial)
+            element("joint", joint1=self.names[follower], joint2=self.names[leader], polycoef=polynomial, solimp=RIGID)
             for follower, (leader, polynomial) in self.followers.items()
         ]
 

@@ -20,7 +20,7 @@ class Leg:
 
     def __init__(self, skeleton: Skeleton, foot: Foot, joints: list[int]) -> None:
         self.skeleton, self.foot = skeleton, foot
-        self.knee = max(joints[1:] or joints, key=lambda joint: self._stretch(joints[0], joint))
+        self.knee = max(joints[1:] or joints, key=lambda joint: self._lengthening(joints[0], joint))
         skeleton.pose(skeleton.neutral)
         axes, hinged = skeleton.data.xaxis, skeleton.joints[self.knee].hinge
         parallel = [
@@ -33,10 +33,8 @@ class Leg:
         bones = np.diff([*skeleton.data.xanchor[self.bending], skeleton.to_world(foot.link, foot.shape.pos)], axis=0)
         bones = np.cross(bones, axes[self.knee]) if hinged else bones
         self.length = max(float(np.linalg.norm(bones, axis=1).sum()), 1e-3)
-        skeleton.solve(
-            self._bent(0.3), self.bending, lambda: self._errors(self.hip[2] - 2 * self.length, 0, 0.3), MARGIN
-        )
-        self.deepest = float(self.hip[2] - sole_of(skeleton, foot)[2] - foot.clearance)
+        depths = [self._stretch_down(self._bent(skeleton.neutral, angle)) for angle in (0.3, -0.3)]
+        self.deepest, self.straight = max(depths, key=lambda found: found[0])
 
     def floor(self, stretch: float) -> float:
         return float(self.hip[2] - min(stretch * self.length, STRAIGHTEST * self.deepest) - self.foot.clearance)
@@ -48,15 +46,19 @@ class Leg:
         """Whichever way the limits allow, and lies nearer the drawn pose; if that is even, outwards and `knee_way`."""
         folds = []
         for angle in (1.0, -1.0):
-            pose, cost = self.reach(self._bent(angle), floor, 0)
+            pose, cost = self.reach(self._bent(self.straight, angle), floor, 0)
             x, y, _ = self.skeleton.data.xanchor[self.knee] / self.length
-            folds.append((cost - 1e-5 * (knee_way * x + abs(y)), angle, pose))
+            folds.append((cost - 6e-5 * (knee_way * x + abs(y)), angle, pose))
         return min(folds)[2]
 
-    def _bent(self, angle: float) -> Array:
-        pose = self.skeleton.neutral.copy()
-        pose[self.knee] += angle * self.skeleton.unit[self.knee]
-        return pose
+    def _bent(self, pose: Array, angle: float) -> Array:
+        return pose + angle * self.skeleton.unit * (np.arange(len(pose)) == self.knee)
+
+    def _stretch_down(self, start: Array) -> tuple[float, Array]:
+        """How far below the hip the foot's centre can be, and in which pose."""
+        skeleton, floor = self.skeleton, self.hip[2] - 2 * self.length
+        pose, _ = skeleton.solve(start, self.bending, lambda: self._errors(floor, 0, 0.7), MARGIN)
+        return float(self.hip[2] - sole_of(skeleton, self.foot)[2] - self.foot.clearance), pose
 
     def _errors(self, floor: float, forward: float, floor_weight: float) -> Array:
         skeleton, foot = self.skeleton, self.foot
@@ -65,7 +67,7 @@ class Leg:
         moved = ((skeleton.data.qpos - skeleton.neutral) / skeleton.unit)[self.free]
         return np.array([floor_weight * off[2], off @ self.along, *3 * tilt, *0.01 * moved])
 
-    def _stretch(self, hip: int, joint: int) -> float:
+    def _lengthening(self, hip: int, joint: int) -> float:
         """By how much this joint can change the leg's length."""
         skeleton, lengths = self.skeleton, []
         pose = skeleton.neutral.copy()

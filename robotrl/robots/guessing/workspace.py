@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 
+from robotrl.errors import InputError
 from robotrl.robots.guessing.hand import Hand
 from robotrl.robots.guessing.skeleton import Skeleton
 from robotrl.runtime.signals import Array
@@ -12,6 +13,7 @@ from robotrl.runtime.signals import Array
 HALF_WIDTHS = (0.27, 0.21, 0.15, 0.09)
 DISTANCES = (0.45, 0.53, 0.62, 0.37, 0.72)
 DEPTH, HEIGHT = 0.5, 0.65  # of the box, for a width of 1
+LEAST_REACH = 0.02  # metres
 MISS = 0.004  # of the reach
 MOST_TILT = (0.3, 0.9)  # radians from straight down, on the table and at the top of the box
 START_MARGIN, MARGIN = 0.35, 0.1  # radians from a joint's limits
@@ -26,7 +28,9 @@ class Reacher:
         self.poses = np.tile(skeleton.neutral, (400, 1))
         self.poses[:, self.joints] = skeleton.random_poses(400)[:, self.joints]
         self.places = np.array([self.tool_at(pose) for pose in self.poses])
-        self.reach = max(float(np.linalg.norm((self.places - self.shoulder)[:, :2], axis=1).max()), 1e-3)
+        self.reach = float(np.linalg.norm((self.places - self.shoulder)[:, :2], axis=1).max())
+        if self.reach < LEAST_REACH:
+            raise InputError(f"the tool on {hand.link.name!r} hardly moves sideways: name another with --tool")
         # It works in front, unless it is drawn stretched out another way.
         axis = int(abs(drawn).argmax())
         self.front = np.eye(3)[axis] * np.sign(drawn[axis]) if abs(drawn[axis]) > 0.3 * self.reach else np.eye(3)[0]
