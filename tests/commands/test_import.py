@@ -90,6 +90,7 @@ def test_edits_are_replaced_only_when_asked(tmp_path, capsys):
     [
         (toys.quadruped, "wheeled", "", "found no wheel"),
         (toys.quadruped, "legged", "--feet paw", "unknown link 'paw'"),
+        (toys.cart, "legged", "", "not below the hips"),
         (toys.quadruped, "legged", "--feet l0", "no motor moves it"),
         (toys.quadruped, "legged", "--pose j1=3", "outside its range"),
         (toys.quadruped, "legged", "--tool l3", "--tool does not go with --kind legged"),
@@ -111,9 +112,8 @@ def test_a_refusal_names_its_cause_and_leaves_nothing(tmp_path, capsys, toy, kin
 
 def test_names_stay_text(tmp_path):
     names = ["*", "hip[0]", "a: {kp: 1} # b", "yes", "1e3", '<é> & "x"', "?", "--> 007"]
-    plain = imported(toys.quadruped(), "legged", tmp_path)
-    odd = imported(toys.quadruped(names=names, name="x --> y\nkind: arm"), "legged", tmp_path, "--overwrite")
+    odd = imported(toys.quadruped(names=names, name="x --> y\nkind: arm"), "legged", tmp_path)
     assert set(names) < set(odd.joints)
     assert list(load_profile(odd.folder).joints) == list(odd.joints)
-    for values in ("default_joint_pos", "kp", "action_scale"):
-        assert getattr(odd, values).tolist() == getattr(plain, values).tolist()
+    assert odd.action_scale[:12].tolist() == [0.3, 0.5, 0.5] * 4
+    assert (odd.default_joint_pos[:12] != 0).tolist() == [False, True, True] * 4

@@ -72,15 +72,13 @@ def rod(length):
     return box(0.02, 0.02, length, at=(0, 0, -length / 2))
 
 
-def quadruped(knee=FREE, effort=20, scale=1, wheels=False, names=(), **trunk):
+def quadruped(knee=FREE, effort=20, scale=1, names=(), **trunk):
     """Its legs are drawn straight, and it has a tail."""
     robot, names, bone = Urdf(5 * scale**3, box(0.3 * scale, 0.1, 0.05), **trunk), iter(names), 0.15 * scale
     for x, y in product((bone, -bone), (bone / 2, -bone / 2)):
         hip = robot.add("l0", (x, y, 0), X, limits=(-0.8, 0.8), effort=effort, name=next(names, ""))
         thigh = robot.add(hip, (0, y / 2, 0), Y, rod(bone), effort=effort, name=next(names, ""))
-        shin = robot.add(thigh, (0, 0, -bone), Y, rod(bone), knee, effort=effort)
-        if wheels:
-            robot.add(shin, (0, y / 3, -bone), Y, tyre(0.05), None)
+        robot.add(thigh, (0, 0, -bone), Y, rod(bone), knee, effort=effort)
     robot.add("l0", (-bone, 0, 0.03), Y, box(0.1, 0.01, 0.01, at=(-0.05, 0, 0)), (-0.5, 0.5), mass=0.02)
     return robot
 

@@ -96,7 +96,7 @@ def stand(skeleton: Skeleton, legs: list[Leg], max_torque: Array) -> Array:
     forward, load = 0.0, skeleton.mass * GRAVITY / max(len(legs) // 2, 1)
     for stretch in stretches:
         floor = max(leg.floor(stretch) for leg in legs)
-        for _ in range(3):  # moving the feet moves the centre of mass
+        for _ in range(2):  # moving the feet moves the centre of mass
             skeleton.pose(pose)
             soles = [sole_of(skeleton, leg.foot) for leg in legs]
             forward += float(skeleton.centre_of_mass()[0] - np.mean(soles, axis=0)[0])
