@@ -60,7 +60,7 @@ class EvalSettings(Checked):
     task: str | None = None
     """The file of your own task; or another task, in place of the one that the policy file names."""
     max_contacts: Count | None = None
-    """Room for contacts in each world, on MuJoCo Warp."""
+    """Room for contacts in each world, on MuJoCo Warp or Genesis."""
 
 
 def evaluate(settings: EvalSettings) -> Outcome:

@@ -27,7 +27,8 @@ MAX_CHECKPOINT_BYTES = 4 * 1024**3
 
 
 def versions(engine: str | None) -> dict[str, str]:
-    packages = ["torch", "mujoco", "numpy", "onnx", "onnxruntime", *(["mujoco-warp"] if engine == "warp" else [])]
+    packages = ["torch", "mujoco", "numpy", "onnx", "onnxruntime"]
+    packages += {"warp": ["mujoco-warp"], "genesis": ["genesis-world", "quadrants"]}.get(engine or "", [])
     found = {name: metadata.version(name) for name in packages}
     return {"robotrl": __version__, "python": platform.python_version()} | found
 

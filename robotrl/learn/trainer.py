@@ -40,11 +40,11 @@ class Recipe(Checked):
     envs: Count = 1024
     """Worlds simulated at once, over all ranks."""
     sim: str | None = None
-    """mujoco, warp or, for a multirotor, light; by default the fastest that is usable here."""
+    """mujoco, warp, genesis or, for a multirotor, light; by default the fastest that is usable here."""
     device: str | None = None
     """cpu, cuda or cuda:N; by default a GPU if the engine can use one."""
     max_contacts: Count | None = None
-    """Room for contacts in each world, on MuJoCo Warp."""
+    """Room for contacts in each world, on MuJoCo Warp or Genesis."""
     cuda_graphs: bool = True
     """On a GPU, replay each step of the rollout and of the update as CUDA graphs."""
     overlap: bool = False
