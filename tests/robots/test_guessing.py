@@ -20,7 +20,9 @@ def assert_stands_level(robot, feet):
     soles = robot.foot_rest_pos[:, 2] - robot.foot_radius
     assert len(robot.feet) == feet
     assert np.ptp(soles) < 2e-3
-    assert robot.foot_rest_pos[:, 0].mean() == pytest.approx(robot.rest.subtree_com[1, 0], abs=5e-3)
+    assert robot.foot_rest_pos[:, 0].mean() == pytest.approx(
+        robot.rest.subtree_com[1, 0], abs=5e-3 if feet == 2 else 0.03
+    )
     assert find_symmetry(robot).symmetric
 
 
@@ -122,7 +124,7 @@ def test_the_go2_from_its_urdf_is_like_the_built_in_one(shared, go2, tmp_path):
     dog = load_robot(tmp_path / "dog")
     assert (dog.joints, dog.feet) == (go2.joints, go2.feet)
     assert dog.model.body_mass.sum() == pytest.approx(15.019, abs=1e-3)
-    assert dog.default_joint_pos == pytest.approx(go2.default_joint_pos, abs=0.15)
+    assert dog.default_joint_pos == pytest.approx(go2.default_joint_pos, abs=0.1)
     for name in ("kp", "kd", "action_scale", "max_torque", "max_speed"):
         assert getattr(dog, name) == pytest.approx(getattr(go2, name), rel=0.15)
     assert dog.posed(go2.default_joint_pos).geom("RL_foot").xpos == pytest.approx(go2.foot_rest_pos[2], abs=1e-6)

@@ -7,15 +7,13 @@ import numpy as np
 
 from robotrl.robots.guessing.choices import Choices, Findings, span
 from robotrl.robots.guessing.skeleton import Skeleton
-from robotrl.robots.guessing.stance import GRAVITY, Leg
+from robotrl.robots.guessing.stance import GRAVITY, Leg, stiffness
 from robotrl.runtime.signals import Array
 
 # A geared motor's rotor reaches top speed in about this many seconds, and it loses these shares of its torque.
-SPIN_UP, VISCOUS_LOSS, DRY_LOSS = 0.01, 0.1, 0.007
+SPIN_UP, VISCOUS_LOSS, DRY_LOSS = 0.008, 0.1, 0.007
 USUAL_SPEED, FASTEST = {"leg": 20.0, "arm": 3.0}, 40.0  # rad/s
 PAYLOAD = 0.1  # of the moving mass, at the end of an arm
-LEG_STIFFNESS = 0.88  # kp for each N m of weight times height, with four feet
-ON_SOLES = 1.6  # times that, for legs whose ankles must also keep the robot from toppling
 LEG_LAG = 0.14  # kd over kp, in units of the root of height over gravity
 SAG, BANDWIDTH, DAMPING_RATIO = 0.02, (35.0, 80.0), 0.7  # of an arm's joint: radians under its load; rad/s
 CARRIED_SLACK = 3  # the arms and waist of a robot that walks are this many times softer
@@ -72,8 +70,7 @@ class Tuner:
                 skeleton.joints[joint].passive[key] = float(settled[joint])
 
         inertia = self._alike(self._inertia())
-        leg_kp = LEG_STIFFNESS * weight * height * np.sqrt(4 / max(len(legs), 1)) / np.where(hinge, 1, height**2 / 4)
-        leg_kp *= ON_SOLES if len(legs) <= 2 and any(leg.foot.flat for leg in legs) else 1
+        leg_kp = stiffness(weight, legs, height) / np.where(hinge, 1, height**2 / 4)
         slack = CARRIED_SLACK if skeleton.floating else 1
         arm_kp = np.clip(load / (SAG * unit), *np.outer(np.square(BANDWIDTH), inertia)) / slack
         stiffest = torque / (unit * by_role(SATURATION["leg"], 1, slack * SATURATION["arm"]))

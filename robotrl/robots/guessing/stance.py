@@ -1,5 +1,7 @@
 """A standing pose: knees bent, and the feet level, under the hips and round the centre of mass."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from robotrl.robots.guessing.feet import Foot, sole_of
@@ -13,6 +15,9 @@ CROUCHED, UPRIGHT, STRAIGHTEST = 0.73, 0.88, 0.93
 TORQUE_SHARE = 0.5  # of each motor's limit, with half of the feet on the floor
 MARGIN = 0.15  # radians from a joint's limits
 PARALLEL = 0.9
+STIFFNESS = 0.88  # kp for each N m of weight times height, with four feet
+ON_SOLES = 1.6  # times that, for legs whose ankles must also keep the robot from toppling
+USUAL_LOAD = 0.75  # of that with half of the feet down: between standing and trotting
 
 
 class Leg:
@@ -51,6 +56,12 @@ class Leg:
             folds.append((cost - 6e-5 * (knee_way * x + abs(y)), angle, pose))
         return min(folds)[2]
 
+    def give(self, kp: float) -> float:
+        """Metres by which the foot moves forward for each newton that it bears."""
+        hinges = [joint for joint in self.bending if self.skeleton.joints[joint].hinge]
+        forward, _, up = self.skeleton.jacobian(self.foot.link, self.foot.shape.pos)[:, hinges]
+        return float(forward @ up / kp)
+
     def _bent(self, pose: Array, angle: float) -> Array:
         return pose + angle * self.skeleton.unit * (np.arange(len(pose)) == self.knee)
 
@@ -85,6 +96,12 @@ def find_legs(skeleton: Skeleton, feet: list[Foot], wheels: dict[int, float]) ->
     return [Leg(skeleton, foot, joints) for foot, joints in zip(feet, own, strict=True) if joints]
 
 
+def stiffness(weight: float, legs: Sequence[Leg], height: float) -> float:
+    """The kp of a leg's hinges, with the hips at this height."""
+    on_soles = len(legs) <= 2 and any(leg.foot.flat for leg in legs)
+    return float(STIFFNESS * weight * height * np.sqrt(4 / max(len(legs), 1)) * (ON_SOLES if on_soles else 1))
+
+
 def stand(skeleton: Skeleton, legs: list[Leg], max_torque: Array) -> Array:
     """`max_torque` is NaN where it is not known."""
     pose, biped = skeleton.neutral.copy(), len(legs) <= 2
@@ -93,13 +110,17 @@ def stand(skeleton: Skeleton, legs: list[Leg], max_torque: Array) -> Array:
     stretches = np.arange(UPRIGHT if biped else CROUCHED, STRAIGHTEST, 0.04)
     for leg in legs:
         pose[leg.free] = leg.fold(max(leg.floor(stretches[0]) for leg in legs), 1 if biped else -1)[leg.free]
-    forward, load = 0.0, skeleton.mass * GRAVITY / max(len(legs) // 2, 1)
+    weight = skeleton.mass * GRAVITY
+    forward, load = 0.0, weight / max(len(legs) // 2, 1)
     for stretch in stretches:
         floor = max(leg.floor(stretch) for leg in legs)
+        kp = stiffness(weight, legs, max(max(leg.hip[2] for leg in legs) - floor, 1e-3))
         for _ in range(2):  # moving the feet moves the centre of mass
             skeleton.pose(pose)
             soles = [sole_of(skeleton, leg.foot) for leg in legs]
-            forward += float(skeleton.centre_of_mass()[0] - np.mean(soles, axis=0)[0])
+            # Knees that all point one way give under the weight, which carries the feet the other way.
+            give = 0 if biped else np.mean([leg.give(kp) for leg in legs]) * USUAL_LOAD * load
+            forward += float(skeleton.centre_of_mass()[0] - np.mean(soles, axis=0)[0] - give)
             for leg in legs:
                 pose = leg.reach(pose, floor, float(np.clip(forward, -leg.length / 4, leg.length / 4)))[0]
         torques = load * sum(abs(skeleton.jacobian(leg.foot.link, leg.foot.shape.pos)[2]) for leg in legs)
