@@ -19,13 +19,14 @@ from robotrl.runtime.step import State, Step
 USUAL_SECONDS = 60.0
 FADE_SECONDS = 2.0
 HIGHEST_HZ = 8.0
-STEPS_A_WAVE = 6  # at the least
+STEPS_A_WAVE = 3  # at the least
 CYCLE_SECONDS = (6.0, 10.0)  # up and down again; each channel has its own, so that no two keep in step
 
 JOINT_SWING = {"arm": 0.15, "legged": 0.3}  # radians to either side. An arm has a table below it
 RANGE_SHARE = 0.2  # of its range, which is what bounds a joint that slides
 SPEED_SHARE = 0.25  # of a joint's top speed
 DAMPING_SHARE = 0.35  # of its torque, which kd would take at the target's speed
+SMALL_SHARE, TURNS_A_CYCLE = 0.15, 3.7
 HELD_TILT = 0.25  # radians. A robot that was left on the floor soon leans farther
 
 THRUST_SHARE = 0.15  # of what hovers
@@ -52,7 +53,7 @@ class Sweep(Policy, ABC):
         self._playing = step.state is State.RUNNING
 
     def step(self, signals: Mapping[str, Array]) -> Signals:
-        climb = np.abs(2 * ((self._time / self._cycles + self._offsets) % 1) - 1)
+        climb = np.abs(2 * ((self._time / self._cycles + self._offsets) % 1) - 1) ** 0.5  # fast waves tell most
         pace = 2 * math.pi * self._lowest_hz * (self._highest_hz / self._lowest_hz) ** climb
         if self._playing:
             self._time, self._phase = self._time + self._period, self._phase + pace * self._period
@@ -70,21 +71,30 @@ class JointSweep(Sweep):
     def __init__(self, policy: Policy, profile: Profile, seconds: float, size: float) -> None:
         joints = Joints(policy.manifest, profile)
         count = len(joints.names)
-        super().__init__(policy, seconds, size, count, lowest_hz=0.3)
+        super().__init__(policy, seconds, size, count, lowest_hz=0.5)
         self.inputs = {"joint_pos": (count,)} | ({"imu_gyro": (3,)} if profile.imu and not joints.is_arm else {})
-        self.outputs = dict.fromkeys(("joint_pos_target", "joint_vel_target"), (count,))
+        self.outputs = policy.outputs
         self._default, self._is_wheel = joints.default_pos, joints.kp == 0
         swing = np.minimum(JOINT_SWING["arm" if joints.is_arm else "legged"], RANGE_SHARE * (joints.high - joints.low))
-        self._swing, room = swing, 1.25 * swing
+        self._swing, room = swing, 1.25 * swing  # it may overshoot
         self._shift = np.clip(self._default, joints.low + room, joints.high - room) - self._default
         damped = DAMPING_SHARE * joints.max_torque / np.maximum(joints.kd, 1e-9)
         self._speed = np.minimum(SPEED_SHARE * joints.max_speed, damped)
+
+    def reset(self, batch: int = 1) -> None:
+        super().reset()
+        self._change = np.zeros(len(self.manifest.joints))
 
     def bind(self) -> Signals:
         return {}
 
     def _play(self, signals: Mapping[str, Array], size: float, waves: Array, pace: Array) -> Signals:
-        change = size * (self._shift + waves * np.minimum(self._swing, self._speed / pace))
+        # Large and small by turns: at one amplitude, friction looks like damping or backlash.
+        turns = np.sin(2 * math.pi * (TURNS_A_CYCLE * self._time / self._cycles - self._offsets))
+        waves = waves * np.clip(0.6 + 2 * turns, SMALL_SHARE, 1.0)
+        wanted = size * (self._shift + waves * np.minimum(self._swing, self._speed / pace))
+        travel = self._speed * self._period
+        self._change = change = np.clip(wanted, self._change - travel, self._change + travel)
         return {
             "joint_pos_target": (self._default + change * ~self._is_wheel)[None],
             "joint_vel_target": (size * waves * self._speed * self._is_wheel)[None],

@@ -21,7 +21,7 @@ JOINT_WORDS = {
     "kp": (),
     "kd": (),
 }
-BEYOND_RANGE = 1.0  # radians by which a joint or its target may pass the joint's range
+BEYOND_RANGE = {"joint_pos": 1.0, "joint_pos_target": 3.0}  # radians by which each may pass the joint's range
 FASTEST_TURN = 35.0  # rad/s, where gyros saturate
 
 
@@ -64,9 +64,9 @@ def _joint_columns(robot: Robot) -> Iterator[tuple[tuple[str, ...], str, Column]
     for signal, words in JOINT_WORDS.items():
         for index, joint in enumerate(robot.joints):
             column, speed = Column(signal, index), 3 * float(robot.max_speed[index])
-            if signal.startswith("joint_pos") and robot.kp[index]:
+            if signal in BEYOND_RANGE and robot.kp[index]:
                 low, high = float(robot.joint_pos_min[index]), float(robot.joint_pos_max[index])
-                column = Column(signal, index, low - BEYOND_RANGE, high + BEYOND_RANGE)
+                column = Column(signal, index, low - BEYOND_RANGE[signal], high + BEYOND_RANGE[signal])
             elif signal.startswith("joint_vel"):
                 column = Column(signal, index, -speed, speed)
             yield (*words, signal), joint, column

@@ -17,7 +17,7 @@ NUDGE = 0.001  # of a parameter's typical size, for its derivative
 PULL = 0.2  # towards the description, for each typical size. It decides only where the log is silent
 WIDEST_INTERVAL = 0.25  # to either side of a value that counts as determined, as a share of its size
 OUTLIER = 2.0  # times the median error, from which on a window's weight falls
-SEARCH = {"mu_min": 10.0, "mu_factor": 10.0, "max_iter": 30, "verbose": 0}
+SEARCH = {"mu_min": 10.0, "mu_factor": 10.0, "max_iter": 15, "verbose": 0}
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class _Problem:
         self._pulls = np.zeros((len(windows), len(values)))  # each window's gradient
         self._variance = 1.0
 
-    def solve(self, tolerance: float = 0.001) -> Array:
+    def solve(self, tolerance: float = 0.003) -> Array:
         """Gauss-Newton, with all the candidates for one Jacobian simulated at once."""
         if not self.free.any():
             return self._values

@@ -7,7 +7,18 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from robotrl.assess.identify.model import DELAY, Channel, Model, Parameter, around, around_delay, rounded
+from robotrl.assess.identify.model import (
+    LONGEST_DELAY,
+    Channel,
+    Model,
+    Parameter,
+    around,
+    around_delay,
+    delay_of,
+    drawn_about,
+    rounded,
+    scale,
+)
 from robotrl.assess.identify.windows import Layout, Series, Window
 from robotrl.robots.description import Robot, craft_of
 from robotrl.robots.rotors import RateLoop, spin
@@ -22,22 +33,27 @@ AXES = ("roll", "pitch", "yaw")
 class Flying(Model):
     """It compares the body rates and the climb. Speeds along the ground would tell mostly of the wind."""
 
-    timestep, drifts = 0.002, True
+    drifts = True
 
     def __init__(self, robot: Robot, rates: bool) -> None:
         self.robot, self._craft, self._rates = robot, craft_of(robot), rates
+        self.timestep = 0.002 if rates else 0.004  # a rate loop needs the finer
         self._scene = training_scene(robot, self.timestep)
         self._scene.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
         self._commands = ("body_rate_target", "collective_thrust") if rates else ("rotor_thrust",)
-        self.layout = Layout(("imu_gyro", "imu_quat", "base_vel", *self._commands), lead=1.0, run_in=0.1, span=0.5)
+        lag, torque = self._craft.propulsion.lag, self._craft.propulsion.torque_per_thrust
+        needs = ("imu_gyro", "imu_quat", "base_vel", *self._commands)
+        self.layout = Layout(needs, lead=LONGEST_DELAY + 6 * lag, run_in=0.1, span=0.5)
         self.channels = [Channel(f"{axis} rate", "imu_gyro", "rad/s") for axis in AXES]
         self.channels.append(Channel("climb", "base_vel", "m/s"))
-        lag, torque = self._craft.propulsion.lag, self._craft.propulsion.torque_per_thrust
-        self.parameters = [DELAY, _scale("thrust"), Parameter("lag", "s", lag, lag / 2, 0.002, max(0.5, 3 * lag))]
+        self._delay_setting = "link_delay" if rates else "command_delay"
+        thrust = scale("thrust", drawn_about(robot, "rotor_strength", 1.0))
+        self.parameters = [delay_of(robot, self._delay_setting), thrust]
+        self.parameters += [Parameter("lag", "s", lag, lag / 2, 0.002, max(0.5, 3 * lag))]
         if rates:  # the loop hides the rest
-            self.parameters.append(_scale("rate_gain"))
+            self.parameters.append(scale("rate_gain", drawn_about(robot, "rate_gain_scale", 1.0)))
         else:
-            self.parameters += [_scale("inertia"), Parameter("torque_per_thrust", "m", torque, torque, 0, 10 * torque)]
+            self.parameters += [scale("inertia"), Parameter("torque_per_thrust", "m", torque, torque, 0, 10 * torque)]
             self.parameters += [Parameter(f"{axis}_imbalance", "", 0.0, 0.02, -0.3, 0.3) for axis in AXES]
         # By what share each rotor is stronger, for an imbalance of 1 about each axis.
         self._patterns = (self._craft.mixer[:, 1:] / np.abs(self._craft.mixer[:, 1:]).max(axis=0)).T
@@ -103,7 +119,7 @@ class Flying(Model):
             name: rounded(value[name]) for name in ("lag", "torque_per_thrust") if name in value
         }
         if "delay" in value:
-            ranges["link_delay" if self._rates else "command_delay"] = around_delay(value["delay"])
+            ranges[self._delay_setting] = around_delay(value["delay"])
         if "thrust" in value:  # not `max_thrust`: that is what turns newtons into a throttle, on the vehicle too
             ranges["rotor_strength"] = around(value["thrust"], max(np.abs(self._balance(value) - 1).max(), 0.03))
         if "lag" in value:
@@ -123,7 +139,3 @@ class Flying(Model):
     def _balance(self, value: dict[str, Any]) -> Array:
         shares = (value.get(f"{axis}_imbalance", 0.0) * row for axis, row in zip(AXES, self._patterns, strict=True))
         return sum(shares, np.ones(self._craft.rotors))
-
-
-def _scale(name: str) -> Parameter:
-    return Parameter(name, "", 1.0, 0.5, 0.2, 5.0)

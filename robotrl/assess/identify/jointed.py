@@ -3,23 +3,34 @@
 import glob
 from collections import defaultdict
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from robotrl.assess.identify.model import DELAY, LONGEST_DELAY, Channel, Model, Parameter, around, around_delay, rounded
+from robotrl.assess.identify import servos
+from robotrl.assess.identify.model import (
+    LONGEST_DELAY,
+    Channel,
+    Model,
+    Parameter,
+    around,
+    around_delay,
+    delay_of,
+    drawn_about,
+    rounded,
+    scale,
+)
 from robotrl.assess.identify.windows import Layout, Series, Window
 from robotrl.assess.lockstep import hold_base
 from robotrl.robots.description import Robot
 from robotrl.robots.scene import training_scene
-from robotrl.robots.servo import follow
 from robotrl.runtime.manifest import GRAVITY
 from robotrl.runtime.signals import Array
 
 TIMESTEP = 0.004
-SERVO_TICK = 0.001  # a servo reaches a new target in a few
 MOST_BORNE = 0.3  # of the robot's weight, by its feet
 MOST_TURNING = 0.2  # rad/s, of the trunk
 HOLD_IT = "hold the trunk still on a stand, with the feet in the air"
@@ -47,14 +58,16 @@ class Jointed(Model):
         self._inertia = 1 / model.dof_invweight0[self._scene.joint_dofs]
         quickest = np.sqrt(robot.kp / (self._inertia + robot.kd * TIMESTEP / 2)).max()  # rad/s
         self.timestep = model.opt.timestep = TIMESTEP / max(np.ceil(quickest * TIMESTEP / 0.5), 1)
+        model.dof_solref[model.dof_solref[:, 0] > 0, 0] += self.timestep  # friction too acts half a step late
         needs = ("joint_pos", "joint_pos_target", *["joint_vel"] * bool(self._is_wheel.any()))
-        self.layout = Layout(needs, lead=LONGEST_DELAY, run_in=0.24, span=1.0)
+        self.layout = Layout(needs, servos.LEAD if robot.kind == "arm" else LONGEST_DELAY, run_in=0.24, span=1.0)
         self.channels = [
             Channel(name, "joint_vel", "rad/s") if wheel else Channel(name, "joint_pos", "rad")
             for name, wheel in zip(robot.joints, self._is_wheel, strict=True)
         ]
         groups = [[index] for index in range(len(robot.joints))] if each_joint else self._same_motors()
-        self.parameters = [DELAY, *(parameter for group in groups for parameter in self._parameters_of(group))]
+        self.parameters = [delay_of(robot, "command_delay")]
+        self.parameters += [parameter for group in groups for parameter in self._parameters_of(group)]
         self._columns: dict[str, Any] = defaultdict(lambda: np.zeros(len(robot.joints), int))
         for column, parameter in enumerate(self.parameters):
             self._columns[parameter.name][[robot.joints.index(name) for name in parameter.joints]] = column
@@ -123,9 +136,8 @@ class Jointed(Model):
             elif parameter.name == "servo_speed":
                 speeds.append(value)
             else:
-                for name in map(glob.escape, parameter.joints):  # moved to the end, where it overrides any pattern
-                    entry = description["joints"].pop(name, None) or {}
-                    description["joints"][name] = entry | {parameter.name: rounded(value)}
+                for name in parameter.joints:
+                    _set_for_joint(description["joints"], name, parameter.name, rounded(value))
                 if parameter.name in SPREADS:
                     setting, share = SPREADS[parameter.name]
                     ranges[setting] = around(1.0, share)
@@ -138,7 +150,8 @@ class Jointed(Model):
             # A gripper's torque is often turned down, on the same motor as the joint before it.
             torque = robot.max_torque[index - (name == robot.gripper)]
             passive = model.dof_damping[dof], model.dof_frictionloss[dof], model.dof_armature[dof]
-            groups[torque, robot.max_speed[index], robot.strength[index], robot.backlash[index], *passive].append(index)
+            motor = torque, robot.max_speed[index], robot.strength[index], robot.backlash[index]
+            groups[motor + passive].append(index)
         return list(groups.values())
 
     def _parameters_of(self, group: list[int]) -> list[Parameter]:
@@ -151,14 +164,14 @@ class Jointed(Model):
             return Parameter(name, unit, float(described), typical, 0.0, 50 * typical, names)
 
         parameters = [
-            Parameter("strength", "", float(robot.strength[index]), 0.5, 0.05, 10.0, names),
+            scale("strength", float(robot.strength[index]), names),
             size("damping", f"{torque} s/{place}", model.dof_damping[dof], 0.05 * max(robot.kd[index], 0.01)),
             size("friction", torque, model.dof_frictionloss[dof], 0.005 * robot.max_torque[index]),
             size("armature", f"{torque} s²/{place}", model.dof_armature[dof], 0.1 * self._inertia[group].min()),
         ]
         if robot.kind == "arm":
             parameters.append(size("backlash", place, robot.backlash[index], 0.002))
-            parameters.append(Parameter("servo_speed", "", 1.0, 0.5, 0.1, 3.0, names))
+            parameters.append(scale("servo_speed", drawn_about(robot, "speed_scale", 1.0), names))
         return parameters
 
     def _gains(self, window: Window) -> list[Array]:
@@ -174,20 +187,10 @@ class Jointed(Model):
 
     def _targets(self, windows: Sequence[Window], edges: Array, value: dict[str, Array]) -> Array:
         """[windows, candidates, steps, joints]. An arm's pass through its servos' top speed and backlash."""
+        targets = [window["joint_pos_target"] for window in windows]
         if self.robot.kind != "arm":
-            return np.array([window["joint_pos_target"].means(edges) for window in windows])
-        # The delay comes last, which is the same, and keeps the result smooth in it.
-        ticks = np.arange(-self.layout.lead, edges.max() + 2 * SERVO_TICK, SERVO_TICK)
-        targets = np.array([window["joint_pos_target"].means(ticks) for window in windows]).transpose(1, 0, 2)
-        travel = self.robot.max_speed * value["servo_speed"] * SERVO_TICK
-        shafts = np.empty((len(windows), len(edges), len(targets), targets.shape[-1]))
-        setpoint = shaft = targets[0, :, None]
-        for tick, target in enumerate(targets):
-            setpoint, shaft = follow(setpoint, shaft, target[:, None], travel, value["backlash"])
-            shafts[:, :, tick] = shaft
-        return np.array(
-            [[Series(ticks[:-1], one).means(own) for one, own in zip(each, edges, strict=True)] for each in shafts]
-        )
+            return np.array([series.means(edges) for series in targets])
+        return servos.servo_targets(targets, edges, self.robot.max_speed * value["servo_speed"], value["backlash"])
 
     def _share_borne(self, window: Window) -> float:
         """How much of the torque that standing would take the motors give, beyond what lifts the legs."""
@@ -211,3 +214,15 @@ def _first_speeds(window: Window) -> Array:
         return window["joint_vel"].at(np.zeros(1))[0]
     before, after = window["joint_pos"].at(np.array([-0.02, 0.02]))
     return (after - before) / 0.04
+
+
+def _set_for_joint(entries: dict[str, dict[str, Any]], joint: str, key: str, value: float) -> None:
+    """In a last entry of its own. If it had one before, that keeps only what no later pattern overrode."""
+    own, entry = glob.escape(joint), dict[str, Any]()
+    for pattern, values in entries.items():
+        if pattern == own:
+            entry = values
+        elif fnmatchcase(joint, pattern):
+            entry = {name: entry[name] for name in entry if name not in values}
+    entries.pop(own, None)
+    entries[own] = entry | {key: value}

@@ -26,12 +26,17 @@ def read_log(path: Path, robot: Robot, topics: Mapping[str, str]) -> Iterator[Sa
 def open_log(path: Path, robot: Robot, topics: Mapping[str, str], each_joint: bool) -> tuple[Model, Selection]:
     if robot.kind not in KINDS:
         raise InputError(f"identify fits arms, legged robots and multirotors, and {robot.name} is {robot.kind}")
-    samples = itertools.dropwhile(lambda sample: sample.name not in COMMANDS, read_log(path, robot, topics))
-    if (first := next(samples, None)) is None:
+    samples, newest = read_log(path, robot, topics), dict[str, Sample]()
+    for sample in samples:  # gains may have been sent only once, before any command
+        newest[sample.name] = sample
+        if sample.name in COMMANDS:
+            break
+    else:
         wanted = "rotor thrusts or body rates" if robot.craft else "targets for the joints"
         raise InputError(f"{path} holds no {wanted}; docs/identify.md lists the topics and columns that are read")
-    model = Flying(robot, first.name == "body_rate_target") if robot.craft else Jointed(robot, each_joint)
-    found = select(itertools.chain([first], samples), model.layout, model.objection)
+    model = Flying(robot, sample.name == "body_rate_target") if robot.craft else Jointed(robot, each_joint)
+    earlier = sorted(newest.values(), key=lambda sample: sample.time)
+    found = select(itertools.chain(earlier, samples), model.layout, model.objection)
     if found.usable < FEWEST_WINDOWS:
         span = model.layout.span
         causes = "".join(f"; for {count * span:g} s {cause}" for cause, count in found.left_out.most_common(1))

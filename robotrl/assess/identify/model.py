@@ -10,6 +10,7 @@ import numpy as np
 from robotrl.assess.identify.windows import Layout, Series, Window
 from robotrl.robots.description import Robot
 from robotrl.runtime.signals import Array
+from robotrl.settings import Checked, Range, from_mapping
 
 LONGEST_DELAY = 0.2  # seconds
 MOST_WORLDS = 512  # simulated at once
@@ -27,7 +28,23 @@ class Parameter:
     joints: tuple[str, ...] = ()  # that share it
 
 
-DELAY = Parameter("delay", "s", 0.0, 0.02, 0.0, LONGEST_DELAY)
+@dataclass(frozen=True)
+class _Drawn(Checked):
+    between: Range
+
+
+def drawn_about(robot: Robot, setting: str, otherwise: float) -> float:
+    """The middle of the range that the description gives training, as an earlier fit may have."""
+    ends = {"between": robot.randomize.get(setting, (otherwise, otherwise))}
+    return sum(from_mapping(_Drawn, ends, f"{robot.folder / 'robot.yaml'}, randomize.{setting}").between) / 2
+
+
+def delay_of(robot: Robot, setting: str) -> Parameter:
+    return Parameter("delay", "s", drawn_about(robot, setting, 0.0), 0.02, 0.0, LONGEST_DELAY)
+
+
+def scale(name: str, described: float = 1.0, joints: tuple[str, ...] = ()) -> Parameter:
+    return Parameter(name, "", described, 0.5, 0.05, 10.0, joints)
 
 
 class Channel(NamedTuple):
@@ -39,7 +56,7 @@ class Channel(NamedTuple):
 
 
 class Model(ABC):
-    """A robot with unknown parameters, of which `DELAY` is the first."""
+    """A robot with unknown parameters, of which the delay is the first."""
 
     robot: Robot
     layout: Layout

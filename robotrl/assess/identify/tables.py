@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robotrl.assess.identify.columns import SECONDS, SI_UNITS, TIME, Column, Columns
+from robotrl.assess.identify.columns import SECONDS, SI_UNITS, TIME, Column, Columns, plain
 from robotrl.assess.identify.windows import Sample
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
@@ -26,6 +26,8 @@ SEPARATORS = ",;\t| "
 NO_VALUE = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-")
 NUMBER = re.compile(r"[-+]?(\d{1,30}[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?")
 SLOWEST_STEP = 0.5  # seconds; where no two rows are closer, the time is in another unit
+LONGEST_LOG = 1e7  # seconds
+NAME_THE_UNIT = "if that is not seconds, name the unit, as in 'time (ms)'"
 
 
 class Heading(NamedTuple):
@@ -59,11 +61,18 @@ def _lines(text: io.TextIOWrapper, path: Path) -> Iterator[str]:
 
 class _Table:
     def __init__(self, path: Path, lines: Iterator[str], columns: Columns) -> None:
-        self._path, self._row, self._decimal_mark = path, 0, ""
+        self._path, self._row, self._first_fraction = path, 0, ""
         separator, self._header, headings = self._find_header(lines, columns)
         self._rows = _split(lines, separator)
+        second = next(self._rows, [])
+        units = {heading.position: plain("".join(second[heading.position :][:1])) for heading in headings}
+        if any(units[heading.position] in SECONDS for heading in headings if heading.column.signal == TIME):
+            self._row += 1
+            headings = [heading._replace(unit=units[heading.position] or heading.unit) for heading in headings]
+        else:
+            self._rows = itertools.chain([second], self._rows)
         self._signals: dict[str, list[Heading]] = {}
-        for heading in sorted(headings, key=lambda heading: heading.column.index):
+        for heading in sorted(headings, key=lambda heading: heading.column):
             self._add(heading)
         (self._time,) = self._signals.pop(TIME)
         for signal, given in self._signals.items():
@@ -73,8 +82,10 @@ class _Table:
 
     def samples(self) -> Iterator[Sample]:
         origin, last, closest, short = None, -math.inf, math.inf, None
-        for self._row, cells in enumerate(self._rows, self._row + 1):
-            if not any(map(str.strip, cells)) or cells[0].startswith("#") or cells == self._header:
+        for cells in self._rows:
+            self._row += 1
+            is_comment = len(cells) < len(self._header) and "".join(cells).startswith("#")
+            if is_comment or not any(map(str.strip, cells)) or cells == self._header:
                 continue
             if short:  # only the last row may have been cut off
                 raise short
@@ -87,18 +98,17 @@ class _Table:
             stamp = self._stamp(cells[self._time.position].strip())
             origin = stamp if origin is None else origin
             time = float(stamp - origin) * SECONDS.get(self._time.unit, 1.0)
-            if not last <= time < math.inf:
-                raise self._refusal(
-                    self._time, "the time goes back: sort the rows by it, and give each run its own file"
-                )
+            if time < last:
+                raise self._refusal(self._time, "the time goes back: sort the rows, and give each run its own file")
+            if time > LONGEST_LOG:
+                raise self._refusal(self._time, f"this is {time:.3g} after the first row: {NAME_THE_UNIT}")
             closest, last = min(closest, time - last) if time > last else closest, time
             for signal, headings in self._signals.items():
                 texts = [cells[heading.position].strip() for heading in headings]
                 if any(texts):  # a row need not hold every signal
                     yield Sample(signal, time, np.array(list(map(self._value, texts, headings))))
         if SLOWEST_STEP <= closest < math.inf:
-            advice = "if that is not seconds, name the unit, as in 'time (ms)'"
-            raise self._refusal(self._time, f"the time rises by at least {closest:g} a row: {advice}")
+            raise self._refusal(self._time, f"the time rises by at least {closest:g} a row: {NAME_THE_UNIT}")
 
     def _find_header(self, lines: Iterator[str], columns: Columns) -> tuple[str, list[str], list[Heading]]:
         for self._row, line in enumerate(itertools.islice(lines, MAX_TITLE_ROWS + 1), 1):
@@ -148,9 +158,9 @@ class _Table:
         if not NUMBER.fullmatch(text):
             raise self._refusal(heading, f"{text[:40]!r} is not a plain number, without a unit or grouped thousands")
         if mark := "." if "." in text else "," if "," in text else "":
-            self._decimal_mark = self._decimal_mark or mark
-            if mark != self._decimal_mark:
-                problem = f"{text[:40]!r} is ambiguous, since earlier numbers have {self._decimal_mark!r} for decimals"
+            self._first_fraction = self._first_fraction or text
+            if mark not in self._first_fraction:
+                problem = f"{text[:40]!r} is ambiguous, after {self._first_fraction[:40]!r}"
                 raise self._refusal(heading, f"{problem}: use one decimal mark, and do not group thousands")
         return text.replace(",", ".")
 
