@@ -122,6 +122,8 @@ def _move_in(staged: Path, out: Path) -> None:
             target.mkdir(exist_ok=True)
         else:
             path.replace(target)
+    if out / PICTURE not in moves.values():  # the old one would show another robot
+        (out / PICTURE).unlink(missing_ok=True)
 
 
 def _symmetric(robot: Robot) -> bool | None:

@@ -92,6 +92,23 @@ def test_fitted_fingers_pick_a_cube_up(tmp_path):
     assert script_success(Pick(), robot) >= 0.5
 
 
+def test_a_closed_loop_stays_closed(tmp_path):
+    rod = '<geom type="capsule" size="0.01" fromto="0 0 0 {}"/>'.format
+    (tmp_path / "loop.xml").write_text(f"""<mujoco><default><joint axis="0 1 0" range="-20 20"/></default>
+      <worldbody><body name="base" pos="0 0 0.1"><geom size="0.02"/>
+        <body><joint name="crank"/>{rod("0 0 0.2")}
+          <body name="top" pos="0 0 0.2"><joint name="elbow"/>{rod("0.3 0 0")}</body></body>
+        <body pos="0.1 0 0"><joint name="rocker"/>{rod("0 0 0.2")}<body name="end" pos="0 0 0.2"/></body>
+      </body></worldbody>
+      <equality><connect body1="end" body2="top" anchor="0 0 0"/></equality>
+      <actuator><motor joint="crank"/></actuator></mujoco>""")
+    assert command(tmp_path / "loop.xml", "arm", tmp_path / "out", "--pose", "0") == 0
+    robot = load_robot(tmp_path / "out")
+    assert (robot.passive, robot.model.neq) == (("elbow", "rocker"), 1)
+    for site in (robot.model.eq_obj1id[0], robot.model.eq_obj2id[0]):
+        assert robot.rest.site(site).xpos == pytest.approx((0.1, 0, 0.3), abs=1e-5)
+
+
 def test_rotors_alternate_round_the_centre_of_mass(tmp_path, capsys):
     craft = imported(toys.drone(), "multirotor", tmp_path).craft
     places = np.array(craft.body.rotor_pos)

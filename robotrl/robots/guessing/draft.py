@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from robotrl.errors import InputError
+from robotrl.robots.description import builtin_robots
 from robotrl.robots.guessing.choices import Choices, Findings, matching, span
 from robotrl.robots.guessing.feet import find_feet, sole_of
 from robotrl.robots.guessing.hand import TOOL, find_hand
@@ -24,18 +25,8 @@ from robotrl.runtime.signals import Array
 JOINTS, IMU, ODOMETRY = ["joint_pos", "joint_vel"], ["imu_quat", "imu_gyro"], ["base_pos", "base_vel"]
 GRIP_SUBSTEPS = 8
 SIGNALS = {"legged": JOINTS + IMU, "arm": JOINTS, "wheeled": JOINTS + IMU + ODOMETRY, "multirotor": IMU + ODOMETRY}
-JOINT_CHOICES = (
-    "passive",
-    "pose",
-    "kp",
-    "kd",
-    "action_scale",
-    "max_torque",
-    "max_speed",
-    "armature",
-    "damping",
-    "friction",
-)
+MOTOR_KEYS = ("kp", "kd", "action_scale", "max_torque", "max_speed")
+JOINT_CHOICES = ("passive", "pose", "armature", "damping", "friction", *MOTOR_KEYS)
 CHOICES = {
     "legged": ("feet", "wheels", *JOINT_CHOICES),
     "arm": ("tool", "gripper", "workspace", *JOINT_CHOICES),
@@ -61,6 +52,8 @@ def draft_robot(source: Model, kind: str, choices: Choices) -> Draft:
     name = choices.name or re.sub(r"[^\w.-]+", "_", source.name).strip("_.-")[:60] or "robot"
     entries = {"format": 1, "name": name, "kind": kind, "signals": SIGNALS[kind]}
     draft = Draft(skeleton, choices, Findings(notices=list(source.notices)), entries)
+    if name in builtin_robots():
+        draft.findings.notices.append(f"a built-in robot is also called {name}, and shares its profiles: see --name")
     if fitted := fit_solids(skeleton.links):
         draft.findings.notices.append(f"boxes and capsules were fitted as the solid shapes of {fitted} links")
     if kind == "multirotor":
@@ -96,9 +89,10 @@ def _legged(draft: Draft) -> None:
     if np.ptp(floors) > 0.02 * height:
         findings.notices.append(f"the feet are {100 * np.ptp(floors):.1f} cm from level in the start pose: give --pose")
     findings.guesses["pose"] = f"the hips {height:.3f} m above the floor, with the feet under them"
-    for link in skeleton.links[1:]:  # an ankle's shape is larger than the ankle, and must not stand in for the foot
-        shapes = [foot.shape for foot in feet]
-        link.solids = [s for s in link.solids if s in shapes or skeleton.lowest(link, s) > floor + 0.02 * height]
+    # A shape round an ankle is larger than the ankle, and would scrape the floor where the real one does not.
+    shapes, clear = [foot.shape for foot in feet], floor + max(0.02 * height, 0.3 * feet[0].clearance)
+    for link in skeleton.links[1:]:
+        link.solids = [shape for shape in link.solids if shape in shapes or skeleton.lowest(link, shape) > clear]
     _tune(draft, pose, legs, wheels, height)
 
 
@@ -183,12 +177,14 @@ def _tune(draft: Draft, pose: Array, legs: list[Leg], wheels: dict[int, float], 
     tuner, motors = Tuner(skeleton, draft.choices, findings), skeleton.motors()
     tuner.tune(legs, wheels, height)
     settings = {"default_pos": pose} | tuner.values
-    keys = ("default_pos", "kp", "kd", "action_scale", "max_torque", "max_speed")
+    keys = ("default_pos", *MOTOR_KEYS)
     draft.joints = {skeleton.names[joint]: {key: float(settings[key][joint]) for key in keys} for joint in motors}
     if passive := [name for index, name in enumerate(skeleton.names) if index not in motors]:
         draft.entries["passive"] = [glob.escape(name) for name in passive]
-        if draft.choices.passive is None:
-            findings.guesses["passive"] = ", ".join(passive)
+    if draft.choices.passive is None and (unpowered := sorted(skeleton.passive - set(skeleton.followers))):
+        findings.guesses["passive"] = ", ".join(skeleton.names[joint] for joint in unpowered)
+    if skeleton.loops:
+        findings.notices.append("the start pose and the gains take no account of its closed loops: check them")
     if len({*settings["max_torque"][motors], *settings["max_speed"][motors]}) == 1:
         limit = settings["max_speed"][motors[0]]
         findings.notices.append(
