@@ -13,7 +13,7 @@ from robotrl.runtime.manifest import Limits, Manifest
 # Values that a layout may have left out.
 USUAL_GAPS = {
     2: "a gait_phase would fill the gap",
-    3: f"if base_lin_vel fills the gap and the robot cannot sense it, {ADVICE}",
+    3: f"a term of 3 is missing; if that is base_lin_vel, and the robot cannot sense it, {ADVICE}",
     187: f"a height scan of 17 by 11 points would fill the gap; {ADVICE}",
     190: f"base_lin_vel and a height scan of 17 by 11 points would fill the gap; {ADVICE}",
 }

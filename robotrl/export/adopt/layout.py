@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from robotrl.errors import InputError, unknown
+from robotrl.errors import InputError
+from robotrl.export.adopt.joint_values import by_joint, listed, require_joints
 from robotrl.export.adopt.metadata import PER_JOINT, layout_entries
 from robotrl.export.adopt.terms import KINDS, find_kind
 from robotrl.files import read_yaml
 from robotrl.robots.description import Robot, builtin_robots, load_robot
-from robotrl.robots.schema import matches
 from robotrl.settings import Bounds, Checked, Positive, Range, from_mapping, refuse_newer_format
 
 FORMAT = 1
 MAX_TERMS = 64
-# mjlab's metadata has neither, and these are what its velocity task starts with.
-USUAL: dict[str, Any] = {"control_hz": 50.0, "command_ranges": ((-1.0, 1.0), (-0.5, 0.5), (-1.0, 1.0))}
+# mjlab's metadata has neither, and its velocity task trains at this rate on at least these ranges.
+USUAL: dict[str, Any] = {"control_hz": 50.0, "command_ranges": ((-1.0, 1.0), (-0.5, 0.5), (-0.5, 0.5))}
 
 Frames = Annotated[int, Bounds(0, 200)]  # 0 is one frame too, as in Isaac Lab
 Numbers = Annotated[tuple[float, ...], Bounds(-1e6, 1e6)]
@@ -111,8 +111,8 @@ def read_layout(path: Path | None, file: Path, metadata: Mapping[str, str], robo
     layout = from_mapping(Layout, _longhand(found | stated), source)
     try:
         robot = _robot(robot_name, layout, path)
-        _require_joints(layout.joints, robot, "joints")
-        values = {name: _by_joint(name, stated, found, layout.joints, robot) for name in PER_JOINT.values()}
+        require_joints(layout.joints, robot, "joints")
+        values: Any = {name: by_joint(name, stated, found, layout.joints, robot) for name in PER_JOINT.values()}
         layout = dataclasses.replace(layout, robot=robot.name, observation=_complete(layout, robot), **values)
         _require_sense(layout, robot)
     except InputError as error:
@@ -127,12 +127,8 @@ def _longhand(values: dict[str, Any]) -> dict[str, Any]:
         values["history"] = {"length": values["history"]}
     if isinstance(values.get("observation"), list):
         terms = [term if isinstance(term, dict) else {"term": term} for term in values["observation"]]
-        values["observation"] = [term | {"scale": _listed(term.get("scale", 1))} for term in terms]
+        values["observation"] = [term | {"scale": listed(term.get("scale", 1))} for term in terms]
     return values
-
-
-def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _robot(named: str | None, layout: Layout, path: Path | None) -> Robot:
@@ -153,55 +149,6 @@ def _robot(named: str | None, layout: Layout, path: Path | None) -> Robot:
     return robot
 
 
-def _require_joints(names: tuple[str, ...], robot: Robot, key: str) -> None:
-    if not names:
-        raise InputError(f"{key} names no joint")
-    for index, name in enumerate(names):
-        if name not in robot.joints:
-            raise unknown(f"joint of {robot.name}", name, robot.joints)
-        if name in names[:index]:
-            raise InputError(f"{key} names {name!r} twice")
-
-
-def _by_joint(
-    key: str, stated: dict[str, Any], found: dict[str, Any], driven: tuple[str, ...], robot: Robot
-) -> dict[str, float]:
-    values = _spread(key, stated.get(key, {}), driven, robot)
-    if key in found and not values.keys() >= set(driven):
-        # Where the layout gives other names to the metadata's joints, they are matched by their places.
-        own = tuple(found.get("joints", ()))
-        by_name = set(own) <= set(robot.joints) and len(_listed(found[key])) == len(own)
-        values = _spread(key, found[key], own if by_name else driven, robot) | values
-    if missing := [name for name in driven if name not in values]:
-        raise InputError(f"{key} is missing" + f" for {missing[0]}" * bool(values))
-    usual = {"default_pos": robot.default_joint_pos, "kp": robot.kp, "kd": robot.kd}.get(key, 0 * robot.kp)
-    return {name: values[name] for name in driven} | {
-        name: values.get(name, float(value))
-        for name, value in zip(robot.joints, usual, strict=True)
-        if name not in driven
-    }
-
-
-def _spread(key: str, entry: object, joints: tuple[str, ...], robot: Robot) -> dict[str, float]:
-    """From one number, a list in the order of `joints`, or names and patterns of which the later win."""
-    if isinstance(entry, list) and len(entry) != len(joints):
-        raise InputError(f"{key} has {len(entry)} values for {len(joints)} joints")
-    if not isinstance(entry, dict):
-        entry = dict(zip(joints, _listed(entry) * len(joints), strict=False))
-    values: dict[str, float] = {}
-    for pattern, number in entry.items():
-        if not (names := [name for name in robot.joints if matches(name, str(pattern))]):
-            hint = " (patterns are like '*_hip_joint', not regular expressions)" * (".*" in str(pattern))
-            raise InputError(f"{key}{hint}: {unknown('joint', pattern, robot.joints)}")
-        values |= dict.fromkeys(names, from_mapping(_Number, {"value": number}, f"{key} of {names[0]}").value)
-    return values
-
-
-@dataclass(frozen=True)
-class _Number(Checked):
-    value: Annotated[float, Bounds(-1e6, 1e6)]
-
-
 def _complete(layout: Layout, robot: Robot) -> tuple[Term, ...]:
     if not 0 < len(layout.observation) <= MAX_TERMS:
         raise InputError(f"observation must have 1 to {MAX_TERMS} terms")
@@ -212,7 +159,7 @@ def _complete(layout: Layout, robot: Robot) -> tuple[Term, ...]:
         if term.joints is not None:
             if not name.startswith("joint_"):
                 raise InputError(f"{name} takes no joints")
-            _require_joints(term.joints, robot, f"joints of {name}")
+            require_joints(term.joints, robot, f"joints of {name}")
         if len(term.scale) not in (1, size):
             raise InputError(f"the scale of {name} has {len(term.scale)} values, and must have 1 or {size}")
         if (term.period is None) == (name == "gait_phase"):

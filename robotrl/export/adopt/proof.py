@@ -43,11 +43,11 @@ def prove(model: onnx.ModelProto, layout: Layout, manifest: Manifest, rollout: R
     comparisons = {}
     if "observation" in recorded:
         comparisons["observation"] = Comparison.of_observation(got["observation"], recorded["observation"], layout)
-    if "action" in recorded or "joint_pos_target" not in recorded:
+    if "action" in recorded or not ("joint_pos_target" in recorded or np.isnan(actions).all()):
         comparisons["action"] = Comparison.of_action(got["action"], actions, layout, "observation" in recorded)
     if "joint_pos_target" in recorded:
         theirs, trusted = recorded["joint_pos_target"], len(recorded) > 1
-        theirs = np.where(target == wanted, theirs, np.clip(theirs, low, high) + wanted - target)
+        theirs = np.where((target != wanted) & np.isclose(theirs, target), np.nan, theirs)  # clipped there too
         comparisons["joint_pos_target"] = Comparison.of_target(wanted, theirs, layout, trusted)
     proof = Proof(rollout.steps, {name: one.difference() for name, one in comparisons.items()})
     proof.clipped_share = float((target != wanted).any(axis=1).mean())
@@ -120,6 +120,8 @@ def _rate_mismatch(layout: Layout, rollout: Rollout) -> str:
 
 def _unproven(observation: Array, actions: Array, layout: Layout, rollout: Rollout, tolerance: float) -> list[str]:
     unproven = ["kp", "kd", "command_ranges", *["control_hz"] * ("time" not in rollout.series)]
+    if not any(series.parts for name, series in rollout.series.items() if name.startswith("joint_")):
+        unproven.append("the order of joints, for want of their names")
     if "joint_pos_target" not in rollout.series:
         unproven.append("action_scale, for want of joint_pos_target")
         if np.isnan(actions).all():

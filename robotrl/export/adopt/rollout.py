@@ -107,7 +107,7 @@ def _read_csv(path: Path) -> dict[str, Series]:
         places = [index for index, cell in enumerate(header) if _COLUMN.match(cell)]
         reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
         for row in reader:
-            if "".join(row).strip() and not row[0].startswith("#"):
+            if "".join(row).strip() and not row[0].startswith("# "):  # but #N/A is a lost value
                 rows.append(_numbers(row, header, places, f"{path}, line {number + reader.line_num}"))
             if len(rows) > MAX_STEPS:
                 raise InputError(f"{path} holds more than the limit of {MAX_STEPS:,} steps")
@@ -120,7 +120,9 @@ def _read_csv(path: Path) -> dict[str, Series]:
         if part in (parts := columns.setdefault(_NAMES[name.lower()], {})):
             raise InputError(f"{path} has the column {header[place][:80]!r} twice")
         parts[part] = values
-    return {name: _series(parts) for name, parts in columns.items()}
+    for name in ("start", "time"):  # single values, so time_outs is something else
+        columns[name] = {part: x for part, x in columns.get(name, {}).items() if part in ("", "s", "(s)")}
+    return {name: _series(parts) for name, parts in columns.items() if parts}
 
 
 def _find_header(lines: io.StringIO, path: Path) -> tuple[int, str, list[str]]:
@@ -146,6 +148,7 @@ def _numbers(row: list[str], header: list[str], places: list[int], source: str) 
 
 
 def _series(parts: dict[str, Array]) -> Series:
-    if not all(re.fullmatch(r"\d{0,9}", part) for part in parts):
-        return Series(np.column_stack(list(parts.values())), tuple(parts))
-    return Series(np.column_stack([parts[part] for part in sorted(parts, key=lambda part: int(part or 0))]))
+    """Beside numbered columns, one such as action_rate is something else."""
+    if numbered := [part for part in parts if re.fullmatch(r"\d{0,9}", part)]:
+        return Series(np.column_stack([parts[part] for part in sorted(numbered, key=lambda part: int(part or 0))]))
+    return Series(np.column_stack(list(parts.values())), tuple(parts))
