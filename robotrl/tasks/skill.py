@@ -3,12 +3,14 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Engine
+from robotrl.errors import unknown
 from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer, Signals, Term
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import ROTATION, SCALAR, TWIST, VECTOR, Mirror
@@ -38,6 +40,37 @@ class Beat(Term):
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         cycles = memory + self.cycles_per_step
         return cycles - cycles.floor()
+
+
+class Posture(Term):
+    """Over the first second, the pose round which the policy acts moves by so many radians for each name or pattern.
+
+    PPO would take millions of samples to find a pose far from the default. `risen` gives its share from the world.
+    """
+
+    provides = "joint_offset"
+    memory_size = 1
+    change: Tensor
+
+    def __init__(self, robot: Robot, changes: Mapping[str, float], control_hz: float) -> None:
+        super().__init__()
+        by_joint = dict.fromkeys(robot.joints, 0.0)
+        for pattern, change in changes.items():
+            if not (matches := [name for name in robot.joints if fnmatchcase(name, pattern)]):
+                raise unknown(f"joint of {robot.name}", pattern, robot.joints)
+            by_joint |= dict.fromkeys(matches, change)
+        self.mirror, self.period = SCALAR * len(robot.joints), 1 / control_hz
+        self.constant("change", list(by_joint.values()))
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        return memory * self.change
+
+    def remember(self, signals: Signals, memory: Tensor) -> Tensor:
+        return (memory + self.period).clamp(max=1)
+
+
+def risen(world: World) -> Tensor:
+    return (world.age / world.control_hz).clamp(max=1)
 
 
 def beat(world: World, hz: float) -> Tensor:
