@@ -49,25 +49,31 @@ class LightEngine:
         self._gyroscopic, self._turning, self._up = (constant(table) for table in _tables(inertia))
         self._stays_on_ground = constant([1, *[np.exp(-self._timestep / SETTLING_SECONDS)] * 2, 1])[:, None]
         self._nothing = torch.zeros(worlds, 0, device=device)
+        self._per_newton = constant(1 / craft.propulsion.max_thrust)
+        self._body = self._motion[:13]
+        self._views = {
+            "base_pos": self._pos.T,
+            "base_quat": self._quat.T,
+            "base_vel": self._vel.T,
+            "base_gyro": self._gyro.T,
+            **dict.fromkeys(("joint_pos", "joint_vel", "joint_torque"), self._nothing),
+            "foot_pos": self._nothing.view(worlds, 0, 3),
+            "rotor_speed": self._speed.T,
+        }
+        self._largest = constant(LARGEST_SANE_VALUE)
         everywhere = Rows(torch.ones(worlds, dtype=torch.bool, device=device), sparse=False)
         self.set_parameters(everywhere, Parameters.of_multirotor(torch.ones(worlds, craft.rotors, device=device)))
 
     def step(self, rotor_thrusts: Tensor) -> State:
-        wanted = (rotor_thrusts.permute(1, 2, 0).contiguous() / self._craft.propulsion.max_thrust).clamp_(0, 1).sqrt_()
-        for speed in wanted:
+        for speed in self._speeds_for(rotor_thrusts).unbind():
             self._advance(speed)
-        return State(
-            base_pos=self._pos.T,
-            base_quat=self._quat.T,
-            base_vel=self._vel.T,
-            base_gyro=self._gyro.T,
-            joint_pos=self._nothing,
-            joint_vel=self._nothing,
-            joint_torque=self._nothing,
-            foot_pos=self._nothing.view(self.worlds, 0, 3),
-            diverged=~(self._motion.abs().sum(dim=0) < LARGEST_SANE_VALUE),  # true for NaN too
-            rotor_speed=self._speed.T,
-        )
+        sane = self._body.abs().sum(dim=0) < self._largest  # false for NaN too
+        return State(**self._views, diverged=sane.logical_not_())
+
+    def _speeds_for(self, rotor_thrusts: Tensor) -> Tensor:
+        thrusts = rotor_thrusts.permute(1, 2, 0)
+        shares = torch.mul(thrusts, self._per_newton, out=thrusts.new_empty(thrusts.shape))
+        return shares.clamp_(0, 1).sqrt_()
 
     def _advance(self, wanted: Tensor) -> None:
         pos, quat, vel, gyro, speed, dt = self._pos, self._quat, self._vel, self._gyro, self._speed, self._timestep

@@ -1,23 +1,34 @@
-"""What every engine must do, and how closely they must agree."""
+"""What every engine must do, and how closely they must agree.
+
+Whatever starts Genesis belongs in this file, so that only one process compiles its kernels.
+"""
 
 import dataclasses
 import math
 
+import mujoco
+import numpy as np
 import pytest
 import torch
 
-from robotrl.engines import make_engine
-from robotrl.engines.protocol import Parameters, Pose, Rows
+from robotrl.engines.protocol import Parameters
 from robotrl.errors import InputError
 from robotrl.networks.observe import Gravity
+from robotrl.robots.ground import HeightField
 from robotrl.robots.scene import full_scene, training_scene
-from robotrl.tasks.dice import Dice
-from robotrl.tasks.randomization import NO_RANDOMIZATION
+from tests.support.bench import WORLDS, Bench, pendulum, present
 from tests.support.flight import CHANGES as MULTIROTOR_CHANGES
-from tests.support.training import needs_gpu, needs_warp
+from tests.support.flight import CRAZYFLIE, Flyer
+from tests.support.training import needs_genesis, needs_gpu, needs_warp
 
-WORLDS, CONTROL_HZ, TIMESTEP, GRAVITY = 3, 50, 0.01, 9.81
+TIMESTEP, GRAVITY = 0.01, 9.81
 WARP = [pytest.param(("warp", "cpu"), marks=needs_warp), pytest.param(("warp", "cuda"), marks=[needs_warp, needs_gpu])]
+# Genesis has one device in a process.
+GENESIS_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+GENESIS = pytest.param(("genesis", GENESIS_DEVICE), marks=[needs_genesis, pytest.mark.slow])
+ENGINES = [("mujoco", "cpu"), *WARP, GENESIS]
+QUICK_ENGINES = [("mujoco", "cpu"), WARP[1], GENESIS]  # where Warp would have kernels to compile on a CPU
+on_genesis = pytest.mark.parametrize("engine", [GENESIS], ids="-".join)
 CHANGES = {
     "friction": 0.05,
     "payload": 5.0,
@@ -31,53 +42,12 @@ CHANGES = {
 }
 
 
-def present(state):
-    return {name: values for name, values in vars(state).items() if values is not None}
-
-
-class Bench:
-    """An engine with Go2s that start alike."""
-
-    def __init__(self, scene, name, device, **options):
-        self.engine = make_engine(name, scene, WORLDS, CONTROL_HZ, torch.device(device), **options)
-        self.device, self.robot = self.engine.device, scene.robot
-        self.default = self.rows_of(self.robot.default_joint_pos.tolist())
-
-    def rows_of(self, values, count=WORLDS):
-        return torch.tensor([values] * count, dtype=torch.float32, device=self.device)
-
-    def choose(self, *worlds):
-        mask = torch.tensor([world in worlds for world in range(WORLDS)], device=self.device)
-        return Rows(mask, self.engine.sparse_rows)
-
-    def start(self, height=None, quat=(1, 0, 0, 0), vel=(0, 0, 0), gyro=(0, 0, 0), worlds=range(WORLDS), **changes):
-        rows = self.choose(*worlds)
-        position, still = (0, 0, height or self.robot.standing_height), [0] * 12
-        values = (position, quat, vel, gyro, self.robot.default_joint_pos.tolist(), still)
-        self.engine.reset(rows, Pose(*(self.rows_of(value, rows.count) for value in values)))
-        parameters = NO_RANDOMIZATION.draw(Dice(0, self.device), rows.count, 12)
-        for name, value in changes.items():
-            getattr(parameters, name).fill_(value)
-        self.engine.set_parameters(rows, parameters)
-
-    def run(self, steps, offset=0.0):
-        for _ in range(steps):
-            state = self.engine.step((self.default + offset)[:, None].expand(-1, self.engine.substeps, -1))
-        return dataclasses.replace(state, **{name: value.cpu().clone() for name, value in present(state).items()})
-
-    def lunge(self, **changes):
-        """Where a shove and a step in every target leave the robot: every parameter has a say in that."""
-        self.start(vel=(0.3, 0.2, 0), **changes)
-        state = self.run(8, offset=0.15)
-        return torch.cat([state.base_pos, state.base_quat, state.joint_pos], dim=1)[0]
-
-
 @pytest.fixture(scope="module")
 def reference(go2):
     return Bench(training_scene(go2, TIMESTEP), "mujoco", "cpu")
 
 
-@pytest.fixture(scope="module", params=[("mujoco", "cpu"), *WARP], ids="-".join)
+@pytest.fixture(scope="module", params=ENGINES, ids="-".join)
 def bench(request, go2):
     return Bench(training_scene(go2, TIMESTEP), *request.param)
 
@@ -124,6 +94,33 @@ def test_the_motors_follow_the_pd_law_up_to_their_limit(bench):
     assert bench.run(1, 5.0).joint_torque[0].tolist() == pytest.approx(0.5 * bench.robot.max_torque)
 
 
+@pytest.mark.parametrize("engine", ENGINES, ids="-".join)
+def test_a_pendulum_has_its_analytic_period_and_a_pd_step_its_overshoot(engine, go2):
+    """A calf with its mass at one point swings, while all else is too sluggish to move."""
+    length, mass, kp, kd, swing = 0.5, 1.0, 20.0, 1.0, 0.1
+    scene = training_scene(go2, 0.002)
+    model, knee, hanging = scene.model, scene.joint_dofs[2], go2.default_joint_pos[2] + swing
+    lean = go2.default_joint_pos[1] + hanging
+    calf = model.body("FL_calf")
+    calf.mass, calf.inertia, calf.ipos = mass, 1e-6, length * np.array([math.sin(lean), 0, -math.cos(lean)])
+    model.dof_armature[:] = 1e6
+    model.dof_armature[knee] = model.dof_damping[knee] = 0
+    bench = Bench(scene, *engine)
+
+    bench.start(height=5, kp_scale=0, kd_scale=0, joint_friction_scale=0)
+    angles = np.array([bench.run(1).joint_pos[0, 2] for _ in range(100)]) - hanging
+    before = np.flatnonzero(angles[:-1] * angles[1:] < 0)
+    crossings = 0.02 * (before + angles[before] / (angles[before] - angles[before + 1]))
+    period = 2 * math.pi * math.sqrt(length / GRAVITY) * (1 + swing**2 / 16)
+    assert crossings[2] - crossings[0] == pytest.approx(period, rel=1e-3)
+    assert angles.max() == pytest.approx(swing, rel=5e-3)
+
+    bench.start(height=5, kp_scale=kp / go2.kp[2], kd_scale=kd / go2.kd[2], joint_friction_scale=0)
+    damping = kd / (2 * length * math.sqrt(mass * (kp + mass * GRAVITY * length)))  # as a share of critical
+    overshoot = max(bench.run(1, swing).joint_pos[0, 2] for _ in range(25)) - hanging
+    assert overshoot / swing == pytest.approx(math.exp(-math.pi * damping / (1 - damping**2) ** 0.5), rel=0.04)
+
+
 def test_each_substep_has_its_own_target(bench):
     bench.start(height=5)
     targets = torch.stack([bench.default, bench.default + 0.1], dim=1)
@@ -157,6 +154,15 @@ def test_engines_agree_on_what_a_parameter_means(reference, warp, name):
     assert (found - expected).norm() < 0.2 * expected.norm()
 
 
+@on_genesis
+def test_genesis_moves_as_mujoco_does_with_the_same_friction_cone(engine, go2):
+    scene = dataclasses.replace(training_scene(go2, TIMESTEP), lean=False)
+    scene.model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+    genesis, reference = Bench(scene, *engine), Bench(scene, "mujoco", "cpu")
+    for name, value in CHANGES.items():
+        torch.testing.assert_close(genesis.lunge(**{name: value}), reference.lunge(**{name: value}), atol=1e-3, rtol=0)
+
+
 def test_a_partial_reset_is_a_fresh_world_and_leaves_the_others_alone(bench):
     bench.start(payload=3)
     fresh = bench.run(5, 0.1)
@@ -186,6 +192,116 @@ def test_a_world_that_blows_up_is_flagged_and_recovers(bench, poison, tmp_path, 
     bench.engine.check()
 
 
+def test_its_tensors_hold_all_that_is_needed_to_carry_on(bench):
+    bench.start(vel=(0.3, 0.2, 0), **CHANGES)
+    bench.run(5, 0.1)
+    saved = {name: tensor.clone() for name, tensor in bench.engine.tensors().items()}
+    expected = bench.run(5)
+    bench.start(height=1)
+    bench.run(2)
+    for name, tensor in bench.engine.tensors().items():
+        tensor.copy_(saved[name])
+    torch.testing.assert_close(present(bench.run(5)), present(expected))
+
+
+def on_hills(robot):
+    """Six metres by four: a slope along x, a plateau where y is over 1, and one raised point."""
+    x, y = np.meshgrid(np.linspace(-3, 3, 13), np.linspace(-2, 2, 9), indexing="ij")
+    heights = np.where(y >= 1, 0.5, 0.1 * x) + 0.4 * ((x == -2) & (y == -1))
+    return training_scene(robot, TIMESTEP, ground=HeightField(heights, 0.5))
+
+
+@pytest.mark.parametrize("engine", QUICK_ENGINES, ids="-".join)
+def test_a_robot_stands_on_a_height_field(engine, go2):
+    hills = Bench(on_hills(go2), *engine)
+    for over, slope, level in (((1.1, -0.6), 0.1, 0), ((-1.1, 1.6), 0, 0.5)):
+        hills.start(height=level + slope * over[0] + go2.standing_height + 0.03, over=over, kp_scale=2, kd_scale=2)
+        state = hills.run(50)
+        feet = state.foot_pos[0]
+        assert (feet[:, 2] - level - slope * feet[:, 0]).tolist() == pytest.approx(go2.foot_radius, abs=0.004)
+        assert state.base_vel.abs().max() < 0.15
+    hills.engine.check()
+
+
+@pytest.mark.parametrize("engine", ENGINES, ids="-".join)
+def test_rays_measure_the_ground_and_pass_through_the_robot(engine, go2):
+    scene = on_hills(go2)
+    scene.model.geom_contype[scene.foot_geoms] = 2  # solid, but not to the ground: Warp has less to compile
+    hills = Bench(scene, *engine, max_contacts=4)
+    hills.start(height=1, over=(1.1, -0.6))
+    down, ahead, (x, y, _) = (0, 0, -1), (1, 0, 0), hills.run(1).foot_pos[0, 0].tolist()
+    rays = {
+        ((x, y, 2), down): 2 - 0.1 * x,
+        ((-1.1, 1.6, 2), down): 1.5,
+        ((0.3, 0.1, 0.2), ahead): 1.7,
+        ((-1.8, -0.9, 2), down): 2.18 - 0.4 * 0.6,  # a cell is cut along x = y, so these two differ
+        ((-1.8, -1.1, 2), down): 2.18 - 0.4 * 0.4,
+        ((0.3, 0.1, 1), (0, 0, 1)): math.inf,
+        ((3.1, 0.1, 1), down): math.inf,
+    }
+    origins, directions = (hills.rows_of(part) for part in zip(*rays, strict=True))
+    origins[1, :2, 2] += 1
+    expected = torch.tensor([list(rays.values())] * WORLDS)
+    expected[1, :2] += 1
+    torch.testing.assert_close(hills.engine.ray_caster()(origins, directions).cpu(), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("engine", QUICK_ENGINES, ids="-".join)
+def test_rays_hit_solid_things_whatever_they_look_like(engine, tmp_path):
+    things = """<geom type="plane" size="1 1 1" rgba="0 0 0 0"/>
+        <geom pos="0 0 0.2" size="0.1" contype="0" conaffinity="0"/>
+        <geom type="box" pos="2 0 0" size="0.5 0.5 1" contype="2" conaffinity="2" group="4"/>"""
+    bench = Bench(full_scene(pendulum(tmp_path, ("<worldbody>", "<worldbody>" + things))), *engine)
+    origins = bench.rows_of([(0, 0, 2), (30, 7, 2), (-1, 0, 0.5)])
+    directions = bench.rows_of([(0, 0, -1), (0.6, 0, -0.8), (1, 0, 0)])
+    assert bench.engine.ray_caster()(origins, directions)[0].tolist() == pytest.approx([2, 2.5, 2.5], abs=1e-3)
+
+
+@on_genesis
+def test_genesis_flies_a_multirotor_as_mujoco_does(engine):
+    start = {"vel": (0.5, -0.3, 0.2), "gyro": (0.6, -0.4, 2.0)} | MULTIROTOR_CHANGES
+    found, expected = (
+        Flyer(*name, scene=full_scene(CRAZYFLIE)).start(**start).run(0.2, (1.22, 1.2, 1.18, 1.21))
+        for name in (engine, ("mujoco",))
+    )
+    torch.testing.assert_close(found, expected, atol=5e-3, rtol=0)
+
+
+@on_genesis
+def test_genesis_gives_each_world_its_own_cube_with_the_cubes_own_softness(engine, so101):
+    heights = []
+    for bench in (Bench(full_scene(so101, cube=True), *name) for name in (engine, ("mujoco", "cpu"))):
+        for world, size in enumerate((0.01, 0.026, 0.05)):
+            bench.start(worlds=[world], cube_size=size, cube_mass=0.05)
+        heights.append(bench.run(40).cube_pos[:, 2].tolist())
+    assert heights[0] == pytest.approx([0.005, 0.013, 0.025], abs=1e-4)
+    assert heights[0] == pytest.approx(heights[1], abs=1e-5)
+
+
+@on_genesis
+def test_genesis_follows_the_mjcf_as_mujoco_does(engine, tmp_path):
+    """Euler's integrator, a reference angle, a mimic joint, a margin, a mesh, a slippery shape and an excluded pair."""
+    follower = """<body name="finger" pos="0.1 0 -0.5"><joint name="mimic" axis="0 1 0"/>
+        <geom type="mesh" mesh="wedge" mass="0.2" margin="0.01" priority="1" condim="1"/></body>"""
+    rest = """<geom type="box" pos="0.3 0 0.5" size="0.1 0.2 0.2"/>
+        <body name="post" pos="0.05 0 0.5"><geom size="0.05"/></body>
+        </worldbody><equality><joint joint1="mimic" joint2="swing" polycoef="0 -1 0 0 0"/></equality>
+        <contact><exclude body1="rod" body2="post"/><exclude body1="finger" body2="post"/></contact>
+        <asset><mesh name="wedge" vertex="0.03 0 0  -0.02 0.02 -0.02  -0.02 -0.02 -0.02  -0.02 0 0.02"/></asset>"""
+    edits = ('size="0.01"/>', 'size="0.01"/>' + follower), ("</worldbody>", rest), ('"swing"', '"swing" ref="5"')
+    scene = full_scene(pendulum(tmp_path, *edits, kp=20, kd=2, more="passive: [mimic]"))
+    motions = []
+    for bench in (Bench(scene, *engine), Bench(scene, "mujoco", "cpu")):
+        bench.start()
+        states = [bench.run(1, -0.5) for _ in range(30)]
+        motions.append(torch.stack([state.joint_pos for state in states]))
+        assert bench.engine.contact_friction().numel() == 0
+        mimic, swing = (bench.engine.fields["qpos"][0, scene.model.joint(n).qposadr[0]] for n in ("mimic", "swing"))
+        assert float(mimic + swing) == pytest.approx(math.radians(5), abs=0.02)
+    assert motions[1][-1, 0, 0] == pytest.approx(math.radians(5) - math.asin(0.06 / 0.5), abs=0.01)  # at the wall
+    torch.testing.assert_close(*motions, atol=3e-3, rtol=0)
+
+
 def test_warp_and_torch_share_memory(warp):
     warp.start()
     state = warp.engine.step(warp.default[:, None].expand(-1, 2, -1))
@@ -194,11 +310,13 @@ def test_warp_and_torch_share_memory(warp):
     assert warp.engine.fields["body_mass"].data_ptr() == warp.engine.model.body_mass.ptr
 
 
-@needs_warp
-def test_warp_names_the_setting_when_it_drops_contacts(go2):
-    bench = Bench(training_scene(go2, TIMESTEP), "warp", "cpu", max_contacts=1)
+@pytest.mark.parametrize("engine", [*WARP, GENESIS], ids="-".join)
+def test_an_engine_names_the_setting_when_it_drops_contacts(go2, engine):
+    bench = Bench(training_scene(go2, TIMESTEP), *engine, max_contacts=1)
     bench.start()
+    assert not bench.engine.dropped
     bench.run(5)
+    assert bench.engine.dropped
     with pytest.raises(InputError, match="--max-contacts"):
         bench.engine.check()
 

@@ -74,7 +74,8 @@ def _add_geom(body: Element, assets: Element, model: mujoco.MjModel, number: int
     if kind == "mesh":
         first, count = model.mesh_vertadr[geom.dataid[0]], model.mesh_vertnum[geom.dataid[0]]
         vertices = model.mesh_vert[first : first + count]
-        _add(assets, "mesh", name=f"mesh {number}", vertex=vertices + margin * np.sign(vertices))
+        outwards = vertices / np.linalg.norm(vertices, axis=1, keepdims=True).clip(1e-9)  # MuJoCo has centred them
+        _add(assets, "mesh", name=f"mesh {number}", vertex=vertices + margin * outwards)
         _set(element, mesh=f"mesh {number}")
     elif kind == "plane":
         up = np.zeros(3)
