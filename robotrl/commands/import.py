@@ -29,9 +29,10 @@ FIRST_TASKS = {"legged": "walk", "arm": "reach", "multirotor": "hover"}
 
 @dataclass(frozen=True, kw_only=True)
 class ImportSettings(Choices):
-    file: Positional[str]
+    file: Annotated[Positional[str], tyro.conf.arg(metavar="FILE")]
     """A URDF, xacro or MJCF file, or menagerie:NAME."""
     kind: Literal["legged", "arm", "wheeled", "multirotor"]
+    """A robot with wheels for feet is legged."""
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
     """The robot's folder, which must be new or empty."""
     overwrite: FlagCreatePairsOff[bool] = False
@@ -45,6 +46,7 @@ class ImportSettings(Choices):
     meshes: bool = True
     """Keep simplified visual meshes."""
     picture: bool = True
+    """Draw robot.png."""
 
 
 def import_robot(settings: ImportSettings) -> Outcome:

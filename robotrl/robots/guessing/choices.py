@@ -33,13 +33,21 @@ class Choices(Checked):
     pose: tuple[str, ...] = ()
     """The start pose. This and the flags below take JOINT=VALUE, where JOINT may be a pattern; or one VALUE for all."""
     kp: tuple[str, ...] = ()
+    """N m for each radian of error."""
     kd: tuple[str, ...] = ()
+    """N m for each rad/s."""
     action_scale: tuple[str, ...] = ()
+    """Radians of a leg's target, or a wheel's rad/s, for one unit of the network's output."""
     max_torque: tuple[str, ...] = ()
+    """N m, or a slide's newtons."""
     max_speed: tuple[str, ...] = ()
+    """rad/s, or a slide's m/s."""
     armature: tuple[str, ...] = ()
+    """The motor's own inertia at the joint, in kg m²."""
     damping: tuple[str, ...] = ()
+    """The joint's own, in N m for each rad/s."""
     friction: tuple[str, ...] = ()
+    """The joint's dry friction, in N m."""
 
     def per_joint(self, setting: str, joints: Sequence[str]) -> dict[str, float]:
         """A later entry overrides an earlier one."""
