@@ -109,7 +109,8 @@ def _general_engine(
 
         return WarpEngine(scene, worlds, substeps, device, max_contacts)
     if name == "genesis":
-        print("Starting Genesis. The first time, it takes a few minutes to compile.", file=sys.stderr)
+        if "genesis" not in sys.modules:
+            print("Starting Genesis. The first time, it takes a few minutes to compile.", file=sys.stderr)
         from robotrl.engines.genesis.engine import GenesisEngine
 
         return GenesisEngine(scene, worlds, substeps, device, max_contacts)

@@ -4,6 +4,7 @@ Whatever starts Genesis belongs in this file, so that only one process compiles 
 """
 
 import dataclasses
+import functools
 import math
 
 import mujoco
@@ -11,14 +12,18 @@ import numpy as np
 import pytest
 import torch
 
+from robotrl.engines.graphs import Graphs
 from robotrl.engines.protocol import Parameters
 from robotrl.errors import InputError
 from robotrl.networks.observe import Gravity
 from robotrl.robots.ground import HeightField
 from robotrl.robots.scene import full_scene, training_scene
 from tests.support.bench import WORLDS, Bench, pendulum, present
+from tests.support.bodies import cart, legged
+from tests.support.devices import OperationRecorder
 from tests.support.flight import CHANGES as MULTIROTOR_CHANGES
 from tests.support.flight import CRAZYFLIE, Flyer
+from tests.support.learners import tiny_learner
 from tests.support.training import needs_genesis, needs_gpu, needs_warp
 
 TIMESTEP, GRAVITY = 0.01, 9.81
@@ -300,6 +305,31 @@ def test_genesis_follows_the_mjcf_as_mujoco_does(engine, tmp_path):
         assert float(mimic + swing) == pytest.approx(math.radians(5), abs=0.02)
     assert motions[1][-1, 0, 0] == pytest.approx(math.radians(5) - math.asin(0.06 / 0.5), abs=0.01)  # at the wall
     torch.testing.assert_close(*motions, atol=3e-3, rtol=0)
+
+
+@on_genesis
+@pytest.mark.parametrize("make", [cart, functools.partial(legged, foot="sole")], ids=["wheels", "soles"])
+def test_genesis_rolls_on_wheels_and_stands_on_soles_as_mujoco_does(engine, make, tmp_path):
+    scene = dataclasses.replace(training_scene(make(tmp_path / "robot"), TIMESTEP), lean=False)
+    scene.model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+    states = []
+    for bench in (Bench(scene, *engine), Bench(scene, "mujoco", "cpu")):
+        bench.start(height=scene.robot.standing_height + 0.001, kd_scale=2)
+        states.append(bench.run(25, bench.rows_of(np.where(scene.robot.is_wheel, 5, 0.05).tolist())))
+    for name in ("base_pos", "joint_pos", "foot_pos"):
+        torch.testing.assert_close(*(getattr(state, name) for state in states), atol=0.01, rtol=0.02)
+
+
+@on_genesis
+def test_training_on_genesis_can_be_replayed_as_graphs(engine):
+    weights, recorder = [], OperationRecorder()
+    for graphs in (Graphs(), Graphs(recorder)):
+        learner = tiny_learner("walk", sim=engine[0], device=engine[1])
+        learner.environment.engine.sparse_rows, learner.collector.graphs = False, graphs
+        learner.iterate()
+        weights.append(learner.agent.weights)
+    assert recorder.replays > recorder.recordings
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
 
 
 def test_warp_and_torch_share_memory(warp):

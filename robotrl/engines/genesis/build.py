@@ -32,14 +32,14 @@ def shared(array: Any) -> Tensor:
 
 
 def start(device: torch.device) -> None:
+    if device.index:  # its kernels would run on the first GPU all the same
+        raise InputError(f"Genesis uses only the first visible GPU, not {device}: choose with CUDA_VISIBLE_DEVICES")
     if gs.device is None:
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
         with contextlib.redirect_stdout(sys.stderr):  # its log keeps the stream that it starts with
             gs.init(backend=getattr(gs, device.type), logging_level=logging.ERROR, theme="raw")
         if device.type == "cuda" and torch.cuda.get_device_capability(device) < (9, 0):
             _solve_in_one_kernel()
-    if gs.device.type != device.type or device.index not in (None, gs.device.index):
+    if gs.device.type != device.type:
         raise InputError(f"Genesis has one device in a process: it is on {gs.device}, and cannot also use {device}")
 
 

@@ -5,7 +5,7 @@ import torch
 from genesis.utils.array_class import ErrorCode
 from torch import Tensor
 
-from robotrl.engines.fields import FieldEngine, model_fields
+from robotrl.engines.fields import STATE_FIELDS, FieldEngine, model_fields
 from robotrl.engines.genesis.build import build, shared, start
 from robotrl.engines.genesis.contacts import Contacts
 from robotrl.engines.genesis.mjcf import CUBE_SIZES, CUBE_STEP
@@ -74,6 +74,7 @@ class GenesisEngine(FieldEngine):
         if scene.cube:
             self._smallest_cube = list(sources).index(scene.cube.geom)
             self._cube_shapes = [shared(ends)[:, scene.cube.body] for ends in (links.geom_start, links.geom_end)]
+        self._compile()
 
     def step(self, joint_targets: Tensor) -> State:
         self._errors.zero_()
@@ -97,6 +98,14 @@ class GenesisEngine(FieldEngine):
     def check(self) -> None:
         if self.dropped:
             raise InputError(f"Genesis dropped contacts: raise --max-contacts above {self._max_contacts}")
+
+    def _compile(self) -> None:
+        """Take a step and undo it, so that the wait is at the start."""
+        before = {name: self.fields[name].clone() for name in STATE_FIELDS}
+        self.step(self.fields["qpos"].new_zeros(self.worlds, 1, self.scene.model.nu))
+        for name, values in before.items():
+            self.fields[name].copy_(values)
+        self.dropped.zero_()
 
     @outside_graphs
     def _substep(self) -> None:
