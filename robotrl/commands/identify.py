@@ -16,7 +16,7 @@ from robotrl.errors import InputError
 from robotrl.robots.description import load_robot
 from robotrl.settings import Checked, to_mapping
 
-MOST_UNEXPLAINED = 0.5  # of the motion
+MOST_UNEXPLAINED, MOST_WITH_NOISE = 0.5, 0.9  # of the motion
 MOST_WORSENING = 1.05  # a robot that is just as described can only be matched, give or take the noise
 
 
@@ -80,7 +80,7 @@ def _problem(estimates: Sequence[Estimate], scores: Sequence[Score]) -> str:
     if all(estimate.interval is None for estimate in estimates):
         return "the log determines nothing: record one with `robotrl run --excite`"
     for signal in scores:
-        if signal.after > MOST_UNEXPLAINED * signal.motion:
+        if signal.lasting > MOST_UNEXPLAINED * signal.motion or signal.after > MOST_WITH_NOISE * signal.motion:
             causes = "it moves too little, or the log's units, signs or robot are not the description's"
             return f"the fit does not explain the held-out {signal.signal}: {causes}"
         if signal.after > MOST_WORSENING * signal.before:

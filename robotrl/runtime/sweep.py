@@ -30,8 +30,8 @@ SMALL_SHARE, TURNS_A_CYCLE = 0.15, 3.7
 HELD_TILT = 0.25  # radians. A robot that was left on the floor soon leans farther
 
 THRUST_SHARE = 0.15  # of what hovers
-TILT_SWING = 0.06  # radians
-RATE_SWING = 0.8  # rad/s
+TILT_SWING = 0.03  # radians
+RATE_SWING = 0.4  # rad/s
 
 
 class Sweep(Policy, ABC):

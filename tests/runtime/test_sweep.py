@@ -77,7 +77,7 @@ def test_a_drone_takes_off_undisturbed_wobbles_in_place_and_lands():
             np.testing.assert_array_equal(step.signals["base_pos"], same.signals["base_pos"])
     flown = running(steps)[75:]
     assert np.ptp([step.signals["base_pos"] for step in flown], axis=0).max() < 0.2
-    assert (np.std([step.signals["imu_gyro"] for step in flown], axis=0) > (0.1, 0.1, 0.02)).all()
+    assert (np.std([step.signals["imu_gyro"] for step in flown], axis=0) > (0.05, 0.05, 0.01)).all()
     assert (steps[-1].state, steps[-1].fault) == (State.IDLE, None)
 
 

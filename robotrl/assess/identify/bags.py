@@ -88,7 +88,7 @@ def _refuse_dry_run(path: Path) -> None:
 
 def _roles(connections: Sequence[Any], kinds: dict[str, str], named: Mapping[str, str], path: Path) -> dict[str, str]:
     """The kind of each topic that is read."""
-    roles = {}
+    roles: dict[str, str] = {}
     for role, kind in kinds.items():
         topics = sorted({connection.topic for connection in connections if connection.msgtype == kind})
         if role in named and named[role] not in topics:

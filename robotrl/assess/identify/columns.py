@@ -27,7 +27,7 @@ FASTEST_TURN = 35.0  # rad/s, where gyros saturate
 
 class Column(NamedTuple):
     signal: str
-    index: int  # within it
+    part: int  # within it
     low: float = -math.inf  # a value outside these is not in SI units
     high: float = math.inf
 

@@ -36,6 +36,7 @@ class Score:
     before: float
     after: float
     motion: float  # of the measurements about each window's mean
+    lasting: float  # of the error after the fit, what carries over from one sample to the next, and so is not noise
 
 
 def split(windows: Sequence[Window]) -> tuple[list[Window], list[Window]]:
@@ -73,7 +74,9 @@ def score(model: Model, windows: Sequence[Window], estimates: Sequence[Estimate]
     scores = []
     for signal, unit in {channel.signal: channel.unit for channel in model.channels}.items():
         columns = [channel.signal == signal for channel in model.channels]
-        scores.append(Score(signal, unit, *(float(_rms(part[:, columns])) for part in (*errors, motion))))
+        before, after, moved = (float(_rms(part[:, columns])) for part in (*errors, motion))
+        lasting = max(float(np.mean(errors[1, 1:, columns] * errors[1, :-1, columns])), 0.0) ** 0.5
+        scores.append(Score(signal, unit, before, after, moved, lasting))
     return scores
 
 

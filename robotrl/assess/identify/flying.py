@@ -7,18 +7,8 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from robotrl.assess.identify.model import (
-    LONGEST_DELAY,
-    Channel,
-    Model,
-    Parameter,
-    around,
-    around_delay,
-    delay_of,
-    drawn_about,
-    rounded,
-    scale,
-)
+from robotrl.assess.identify.entries import around, around_delay, rounded
+from robotrl.assess.identify.model import LONGEST_DELAY, Channel, Model, Parameter, delay_of, drawn_about, scale
 from robotrl.assess.identify.windows import Layout, Series, Window
 from robotrl.robots.description import Robot, craft_of
 from robotrl.robots.rotors import RateLoop, spin

@@ -1,9 +1,7 @@
 """An arm, or a legged robot whose trunk is held still with its feet in the air."""
 
-import glob
 from collections import defaultdict
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 import mujoco
@@ -11,18 +9,8 @@ import numpy as np
 from mujoco.batch import Batch
 
 from robotrl.assess.identify import servos
-from robotrl.assess.identify.model import (
-    LONGEST_DELAY,
-    Channel,
-    Model,
-    Parameter,
-    around,
-    around_delay,
-    delay_of,
-    drawn_about,
-    rounded,
-    scale,
-)
+from robotrl.assess.identify.entries import record_joints
+from robotrl.assess.identify.model import LONGEST_DELAY, Channel, Model, Parameter, delay_of, drawn_about, scale
 from robotrl.assess.identify.windows import Layout, Series, Window
 from robotrl.assess.lockstep import hold_base
 from robotrl.robots.description import Robot
@@ -34,13 +22,6 @@ TIMESTEP = 0.004
 MOST_BORNE = 0.3  # of the robot's weight, by its feet
 MOST_TURNING = 0.2  # rad/s, of the trunk
 HOLD_IT = "hold the trunk still on a stand, with the feet in the air"
-# For training to draw from: the setting, and by what share to either side.
-SPREADS = {
-    "strength": ("motor_strength", 0.1),
-    "friction": ("joint_friction_scale", 0.5),
-    "armature": ("armature_scale", 0.3),
-    "backlash": ("backlash_scale", 0.5),
-}
 
 
 class Jointed(Model):
@@ -57,7 +38,7 @@ class Jointed(Model):
         model.opt.disableflags |= flags.mjDSBL_CONTACT | flags.mjDSBL_EULERDAMP
         self._inertia = 1 / model.dof_invweight0[self._scene.joint_dofs]
         quickest = np.sqrt(robot.kp / (self._inertia + robot.kd * TIMESTEP / 2)).max()  # rad/s
-        self.timestep = model.opt.timestep = TIMESTEP / max(np.ceil(quickest * TIMESTEP / 0.5), 1)
+        self.timestep = model.opt.timestep = TIMESTEP / np.ceil(quickest * TIMESTEP / 0.5).clip(1, 8)
         model.dof_solref[model.dof_solref[:, 0] > 0, 0] += self.timestep  # friction too acts half a step late
         needs = ("joint_pos", "joint_pos_target", *["joint_vel"] * bool(self._is_wheel.any()))
         self.layout = Layout(needs, servos.LEAD if robot.kind == "arm" else LONGEST_DELAY, run_in=0.24, span=1.0)
@@ -129,20 +110,7 @@ class Jointed(Model):
         return trace
 
     def record(self, found: dict[Parameter, float], description: dict[str, Any]) -> None:
-        ranges, speeds = description.setdefault("randomize", {}), []
-        for parameter, value in found.items():
-            if parameter.name == "delay":
-                ranges["command_delay"] = around_delay(value)
-            elif parameter.name == "servo_speed":
-                speeds.append(value)
-            else:
-                for name in parameter.joints:
-                    _set_for_joint(description["joints"], name, parameter.name, rounded(value))
-                if parameter.name in SPREADS:
-                    setting, share = SPREADS[parameter.name]
-                    ranges[setting] = around(1.0, share)
-        if speeds:  # `max_speed` stays, since it is also where the supervisor's guard trips
-            ranges["speed_scale"] = [around(min(speeds), 0.2)[0], around(max(speeds), 0.2)[1]]
+        record_joints(found, description)
 
     def _same_motors(self) -> list[list[int]]:
         robot, model, groups = self.robot, self._model, defaultdict(list)
@@ -214,15 +182,3 @@ def _first_speeds(window: Window) -> Array:
         return window["joint_vel"].at(np.zeros(1))[0]
     before, after = window["joint_pos"].at(np.array([-0.02, 0.02]))
     return (after - before) / 0.04
-
-
-def _set_for_joint(entries: dict[str, dict[str, Any]], joint: str, key: str, value: float) -> None:
-    """In a last entry of its own. If it had one before, that keeps only what no later pattern overrode."""
-    own, entry = glob.escape(joint), dict[str, Any]()
-    for pattern, values in entries.items():
-        if pattern == own:
-            entry = values
-        elif fnmatchcase(joint, pattern):
-            entry = {name: entry[name] for name in entry if name not in values}
-    entries.pop(own, None)
-    entries[own] = entry | {key: value}

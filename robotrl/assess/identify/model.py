@@ -14,7 +14,6 @@ from robotrl.settings import Checked, Range, from_mapping
 
 LONGEST_DELAY = 0.2  # seconds
 MOST_WORLDS = 512  # simulated at once
-DELAY_SPREAD = 0.005  # seconds to either side, and a fifth of the delay
 
 
 @dataclass(frozen=True)
@@ -103,16 +102,3 @@ class Model(ABC):
     @abstractmethod
     def record(self, found: dict[Parameter, float], description: dict[str, Any]) -> str | None:
         """Put the values into the contents of `robot.yaml`, and give a new `robot.xml` if one is needed."""
-
-
-def around(value: float, share: float) -> list[float]:
-    return [rounded(value * (1 - share)), rounded(value * (1 + share))]
-
-
-def around_delay(delay: float) -> list[float]:
-    spread = DELAY_SPREAD + delay / 5
-    return [round(max(delay - spread, 0.0), 4), round(delay + spread, 4)]
-
-
-def rounded(value: float) -> float:
-    return float(f"{value:.4g}")

@@ -76,7 +76,7 @@ class _Table:
             self._add(heading)
         (self._time,) = self._signals.pop(TIME)
         for signal, given in self._signals.items():
-            if lacking := set(range(len(columns.usual[signal]))) - {heading.column.index for heading in given}:
+            if lacking := set(range(len(columns.usual[signal]))) - {heading.column.part for heading in given}:
                 name = columns.usual[signal][min(lacking)]
                 raise self._refusal(given[0], f"there is no column {name!r} to go with it")
 
@@ -130,7 +130,7 @@ class _Table:
             wanted = "s, ms, us or ns" if signal == TIME else "SI units, with angles in radians"
             raise self._refusal(heading, f"it is in {heading.unit[:20].replace('_', '/')}: convert it to {wanted}")
         given = self._signals.setdefault(signal, [])
-        if given and given[-1].column.index == index:
+        if given and given[-1].column.part == index:
             raise self._refusal(heading, f"column {given[-1].position + 1} means the same: remove one")
         given.append(heading)
 
