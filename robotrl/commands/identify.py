@@ -45,8 +45,8 @@ def identify(settings: IdentifySettings) -> Outcome:
 
     remarks = [f"Fitted to {len(fitted) * span:g} s of the log, and scored on another {len(held_out) * span:g} s."]
     remarks += [f"Left out {count * span:g} s: {cause}." for cause, count in found.left_out.most_common()]
-    if vague := list(dict.fromkeys(e.parameter.name for e in estimates if e.interval is None)):
-        remarks.append(f"What the log cannot determine keeps the description's value: {', '.join(vague)}.")
+    if any(estimate.interval is None for estimate in estimates):
+        remarks.append("What the log cannot determine keeps the description's value, which the rest then assume.")
     remarks += [f"No robot is written, since {problem}."] * bool(problem)
     tables = report.parameter_rows(model, estimates), report.score_rows(scores)
     out.mkdir(parents=True, exist_ok=True)

@@ -124,14 +124,18 @@ class _Problem:
         return intervals * self._typical
 
     def determined(self, values: Array) -> NDArray[np.bool_]:
-        """The vaguest is given up first, which may settle others that could only be known together with it."""
+        """One at a time is given up, which may settle others that could only be known together with it.
+
+        A vague strength goes first, as the rest are known in proportion to it. Then the vaguest.
+        """
+        is_strength = np.array([parameter.name == "strength" for parameter in self._model.parameters])
         # A size may truly be zero, but any other value at its bound has only been stopped there.
         kept = self.free & ~np.isclose(values, self._high) & ~(np.isclose(values, self._low) & (self._low != 0))
         while kept.any():
             vagueness = self.intervals(kept) / np.maximum(np.abs(values), self._typical + 1e-12)
             if vagueness.max() <= WIDEST_INTERVAL:
                 break
-            kept[vagueness.argmax()] = False
+            kept[np.where(is_strength & (vagueness > WIDEST_INTERVAL), np.inf, vagueness).argmax()] = False
         return kept
 
     def _candidates(self, columns: Array) -> Array:
