@@ -24,10 +24,13 @@ FULL_STEP_SKID = 0.1  # m/s across its wheels, from which a robot on wheels take
 LEVEL_WEIGHT = 0.4  # hip heights of a sole's travel that count as much as a radian of its tilt
 
 
-def ease(eased: Tensor, command: Tensor, seconds: float) -> Tensor:
-    """The next [N, 4]: the command, smoothed, and a charge that fills while moving and drains while standing."""
+def ease(eased: Tensor, command: Tensor, seconds: float, marks_time: bool = False) -> Tensor:
+    """The next [N, 4]: the command, smoothed, and a charge that fills while moving and drains while standing.
+
+    A robot that `marks_time` goes on stepping at a zero command.
+    """
     twist = torch.lerp(eased[:, :3], command, min(1.0, seconds / COMMAND_SECONDS))
-    moving = (command * command).sum(dim=1, keepdim=True) > STANDING_COMMAND**2
+    moving = (command * command).sum(dim=1, keepdim=True) > (-1 if marks_time else STANDING_COMMAND**2)
     charge = eased[:, 3:] + torch.where(moving, seconds / FADE_IN_SECONDS, -seconds / FADE_OUT_SECONDS)
     return torch.cat([twist, charge.clamp(0, 2)], dim=1)
 
@@ -87,12 +90,12 @@ class EasedCommand(Term):
     memory_size = 4
     mirror = TWIST + SCALAR
 
-    def __init__(self, control_hz: float) -> None:
+    def __init__(self, control_hz: float, marks_time: bool = False) -> None:
         super().__init__()
-        self.period = 1 / control_hz
+        self.period, self.marks_time = 1 / control_hz, marks_time
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
-        return ease(memory, signals["velocity_command"], self.period)
+        return ease(memory, signals["velocity_command"], self.period, self.marks_time)
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         return signals["eased"]
@@ -159,9 +162,7 @@ class Stride(Term):
     def __init__(self, robot: Robot, gait_hz: float, step_height: float) -> None:
         super().__init__()
         self.mirror = find_symmetry(robot).joints
-        signs, jacobian = swing_signs(robot), _foot_jacobian(robot)
-        inverse = np.linalg.pinv(jacobian.reshape(-1, len(robot.joints)), rcond=0.05)
-        inverse = inverse.reshape(len(robot.joints), len(signs), -1)[..., :3]
+        signs, jacobian, inverse = swing_signs(robot), _foot_jacobian(robot), foot_motions(robot)[..., :3]
         place_speed = np.zeros((3, len(signs), 3))  # of each foot's place under the body, for each unit of command
         place_speed[0, :, 0] = place_speed[1, :, 1] = 1
         place_speed[2, :, 0], place_speed[2, :, 1] = -robot.foot_rest_pos[:, 1], robot.foot_rest_pos[:, 0]
@@ -190,6 +191,12 @@ class Stride(Term):
         lifting = torch.relu(sine * self.swing_sign) @ self.lift
         offset = lifting + (cosine * twist) @ self.reach + self.press + (2 * sine).clamp(-1, 1) * self.press_shift
         return offset + twist @ self.roll if self.rolls else offset
+
+
+def foot_motions(robot: Robot) -> Array:
+    """[joints, feet, 6]: the joints' travel for a metre of each foot along x, y and z, and for a radian about them."""
+    inverse = np.linalg.pinv(_foot_jacobian(robot).reshape(-1, len(robot.joints)), rcond=0.05)
+    return inverse.reshape(len(robot.joints), -1, 6) * np.repeat([1, LEVEL_WEIGHT * hip_height(robot)], 3)
 
 
 def _foot_jacobian(robot: Robot) -> Array:

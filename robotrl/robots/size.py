@@ -15,7 +15,6 @@ STEPS_PER_DOUBLING = 4
 # The joint speeds, in rad/s at the built-in robots' lengths, below which the tuned motions come near a motor's limit.
 LEG_SPEED, ARM_SPEED = 14.0, 2.5
 RIM_SPEED = 2.0  # m/s, likewise for wheels
-BIPED_PACE = 0.6  # two feet fall sideways between steps, which takes longer steps than a trot's
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,7 @@ def size_of(robot: Robot) -> Size:
     swings = np.isin(robot.joint_ids, moving) & robot.joint_is_hinge & ~robot.is_wheel
     pace = robot.max_speed[swings].min(initial=np.inf) * math.sqrt(length) / needed_speed
     rim_speed = (robot.max_speed * robot.wheel_radius)[robot.is_wheel].min(initial=np.inf)
-    pace = min(pace, rim_speed / (RIM_SPEED * math.sqrt(length)))
-    pace = min(pace, BIPED_PACE if len(robot.feet) == 2 and not wheeled_feet(robot).all() else 1.0)
+    pace = min(1.0, pace, rim_speed / (RIM_SPEED * math.sqrt(length)))
     return Size(length, _stepped(robot.model.body_mass.sum() / mass), _stepped(pace))
 
 
@@ -55,6 +53,11 @@ def leg_joints(robot: Robot) -> list[list[int]]:
 def wheeled_feet(robot: Robot) -> np.ndarray:
     wheels = set(robot.joint_ids[robot.is_wheel].tolist())
     return np.array([not wheels.isdisjoint(leg[-1:]) for leg in leg_joints(robot)], bool)
+
+
+def is_biped(robot: Robot) -> bool:
+    """On two feet that are not wheels."""
+    return len(robot.feet) == 2 and not wheeled_feet(robot).any()
 
 
 def hip_height(robot: Robot) -> float:

@@ -8,16 +8,20 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
+from robotrl.networks.balance import Balance
 from robotrl.networks.gait import Clock, Drift, EasedCommand, Skid, Stride, clock_hands
 from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer
 from robotrl.robots.description import Robot
-from robotrl.robots.size import wheeled_feet
+from robotrl.robots.size import is_biped
 from robotrl.robots.symmetry import ROTATION, SCALAR, TWIST, VECTOR, Mirror
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.scaling import LENGTH, PACED_RATE, PACED_SPEED, RATE, SPEED
 from robotrl.tasks.world import HIDDEN_MIRROR, World
+
+BIPED_SHARE = 0.6  # of the speeds and the step height of a quadruped with its legs
+BIPED_ALIVE = 1.5  # times the usual pay: its costs are higher, and a fall must still lose much
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class WalkWeights(Checked):
 
 @dataclass(frozen=True)
 class Walk(LeggedTask):
-    """Follow a velocity command, and stand still on zero."""
+    """Follow a velocity command, and stand still on zero; a biped marks time, ready to catch itself."""
 
     name: ClassVar[str] = "walk"
 
@@ -64,15 +68,21 @@ class Walk(LeggedTask):
     weights: WalkWeights = WalkWeights()
 
     def scaled_to(self, robot: Robot) -> Self:
-        sized, balances = super().scaled_to(robot), wheeled_feet(robot).sum() == len(robot.feet) == 2
-        return dataclasses.replace(sized, sideways_speed=0.0) if balances else sized
+        sized = super().scaled_to(robot)
+        if is_biped(robot):
+            names = ("forward_speed", "sideways_speed", "yaw_rate", "step_height")
+            gentler = {name: round(BIPED_SHARE * getattr(sized, name), 4) for name in names}
+            weights = dataclasses.replace(sized.weights, alive=BIPED_ALIVE * sized.weights.alive)
+            return dataclasses.replace(sized, weights=weights, **gentler)
+        return dataclasses.replace(sized, sideways_speed=0.0) if len(robot.feet) == 2 else sized
 
     def observe(self, robot: Robot) -> Observer:
+        eased = EasedCommand(self.control_hz, marks_time=is_biped(robot))
         clock = Clock(self.gait_hz, self.control_hz, Skid(robot))
         stride = Stride(robot, self.gait_hz, 1.1 * self.step_height)
         return Observer(
             remembered=[Gyro(), Gravity(), Joints(robot), LastAction(robot)],
-            current=[EasedCommand(self.control_hz), Drift(self.control_hz), clock, stride],
+            current=[eased, Drift(self.control_hz), clock, stride, *([Balance(robot)] if is_biped(robot) else [])],
             history=self.history,
             estimate=Mirror.signs(1, -1),
         )

@@ -8,7 +8,7 @@ from robotrl.engines.protocol import State
 from robotrl.networks.gait import Skid, add_drift, ease, swing_signs, wanted_twist
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.description import Robot
-from robotrl.robots.size import hip_height, size_of, wheeled_feet
+from robotrl.robots.size import hip_height, is_biped, size_of, wheeled_feet
 from robotrl.robots.symmetry import SCALAR, VECTOR, find_symmetry
 
 HIDDEN_MIRROR = SCALAR * 3 + VECTOR
@@ -42,7 +42,7 @@ class World:
         self.max_torque, self.max_speed = constant(robot.max_torque), constant(robot.max_speed)
         self.foot_radius = constant(robot.foot_radius)
         self.swing_sign = constant(swing_signs(robot))
-        self.size, self.hip_height = size_of(robot), hip_height(robot)
+        self.size, self.hip_height, self._marks_time = size_of(robot), hip_height(robot), is_biped(robot)
         self.is_wheel, self.foot_grips = constant(robot.is_wheel), constant(~wheeled_feet(robot))
         self.skid, self.joint_unit = Skid(robot).to(device), constant(robot.joint_unit)
         self._target_unit = constant(np.where(robot.is_wheel, WHEEL_ACTION_RADIANS / robot.action_scale, 1))
@@ -76,6 +76,6 @@ class World:
         self.up = rotation[:, 2]
         self.body_vel = (state.base_vel[:, :, None] * rotation).sum(dim=1)
         self.base_twist = torch.cat([self.body_vel[:, :2], state.base_gyro[:, 2:]], dim=1)
-        self.eased.copy_(ease(self.eased, self.command, 1 / self.control_hz) * continuing[:, None])
+        self.eased.copy_(ease(self.eased, self.command, 1 / self.control_hz, self._marks_time) * continuing[:, None])
         self.drift.copy_(add_drift(self.drift, self.eased, self.base_twist, 1 / self.control_hz))
         self.twist_error = wanted_twist(self.eased, self.drift) - self.base_twist

@@ -7,7 +7,9 @@ import torch
 from robotrl.assess.simulator import SimDriver
 from robotrl.commands.eval import EvalSettings, evaluate
 from robotrl.export.proof import describe_policy, export_policy
-from robotrl.networks.gait import Skid, Stride
+from robotrl.networks.balance import Balance
+from robotrl.networks.gait import Skid, Stride, swing_signs
+from robotrl.networks.rotations import from_rotation_vector
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import load_profile
 from robotrl.tasks.walk import Walk
@@ -19,6 +21,11 @@ from tests.support.training import environment_of, scramble, tiny_trainer
 @pytest.fixture(scope="module")
 def roller(tmp_path_factory):
     return legged(tmp_path_factory.mktemp("run") / "robot", foot="wheel", link=0.16, mass=6)
+
+
+@pytest.fixture(scope="module")
+def biped(tmp_path_factory):
+    return legged(tmp_path_factory.mktemp("biped") / "robot", BIPED, "sole")
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +57,40 @@ def test_on_wheels_it_steps_only_to_go_sideways_or_turn(roller):
     assert Skid(roller)(torch.ones(3, 1), eased).tolist() == [[0], [1], [1]]
 
 
-def test_a_sole_stays_level_as_it_is_lifted(tmp_path):
-    robot = legged(tmp_path / "biped", BIPED, "sole")
-    lifted = robot.posed(robot.default_joint_pos + Stride(robot, 2, 0.02).lift[0].numpy()).body("l_foot")
-    np.testing.assert_allclose(lifted.xpos - robot.rest.body("l_foot").xpos, [0, 0, 0.02], atol=2e-3)
+def test_a_sole_stays_level_as_it_is_lifted(biped):
+    lifted = biped.posed(biped.default_joint_pos + Stride(biped, 2, 0.02).lift[0].numpy()).body("l_foot")
+    np.testing.assert_allclose(lifted.xpos - biped.rest.body("l_foot").xpos, [0, 0, 0.02], atol=2e-3)
     np.testing.assert_allclose(lifted.xmat, np.eye(3).ravel(), atol=1e-3)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("cause", ["lean", "speed"])
+def test_a_falling_biped_puts_its_lifted_foot_the_way_it_falls(biped, cause, axis):
+    way, zeros = torch.eye(3)[None, axis], torch.zeros(1, 12)
+    signals = (
+        {
+            "imu_quat": from_rotation_vector(0.05 * (cause == "lean") * torch.eye(3)[None, 2].cross(way, dim=1)),
+            "last_estimate": 0.2 * (cause == "speed") * way[:, :2],
+            "clock": torch.tensor([[swing_signs(biped)[0], 0.0]], dtype=torch.float32),  # the left foot is up
+            "joint_offset": zeros[:, :10],
+        }
+        | {"imu_gyro": zeros[:, :3], "drift": zeros[:, :3], "eased": zeros[:, :4]}
+    )
+    offset = Balance(biped)(signals, zeros)[0].numpy()
+    moved = biped.posed(biped.default_joint_pos + offset).body("l_foot").xpos - biped.rest.body("l_foot").xpos
+    assert moved[axis] > 0.01 and abs(moved[1 - axis]) < 0.003
+
+
+def test_a_biped_marks_time_on_the_clock_that_its_reward_follows(biped):
+    policy, environment = tiny_trainer(biped).deployed(), environment_of(biped)
+    environment.steering = torch.zeros(4, 3)
+    step, state = environment.reset(), torch.zeros(4, policy.state_size)
+    for _ in range(10):
+        eased = policy.observe(step.signals, state).known["eased"]
+        commands, state = policy(step.signals, state)
+        step = environment.step({name: value.detach() for name, value in commands.items()})
+    assert (eased[:, 3] > 1).all()
+    torch.testing.assert_close(environment.world.eased, eased)
 
 
 def test_eval_rolls_the_exported_file_and_says_which_marks_it_used(untrained):

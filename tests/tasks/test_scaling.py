@@ -37,9 +37,9 @@ def test_a_robot_four_times_as_long_goes_twice_as_fast_in_half_as_many_steps(tmp
     assert (randomize.payload, randomize.com_offset, randomize.shove_speed) == ((-8, 40), 0.08, (0.6, 1.3))
 
 
-def test_slow_motors_and_two_feet_slow_the_gait_and_a_tiny_robot_stays_in_bounds(tmp_path):
+def test_slow_motors_and_two_feet_slow_a_robot_and_a_tiny_robot_stays_in_bounds(tmp_path):
     assert Walk().for_robot(legged(tmp_path / "slow", max_speed=7)).gait_hz == 1.5
-    assert Walk().for_robot(legged(tmp_path / "biped", BIPED, "sole")).gait_hz < 2
+    assert Walk().for_robot(legged(tmp_path / "biped", BIPED, "sole")).forward_speed == 0.6
     assert Walk().for_robot(legged(tmp_path / "tiny", link=0.002, max_speed=1000)).gait_hz == 10
     assert Walk().for_robot(legged(tmp_path / "balancer", BIPED, "wheel")).sideways_speed == 0
 

@@ -17,7 +17,8 @@ PAYLOAD = 0.1  # of the moving mass, at the end of an arm
 LEG_LAG = 0.14  # kd over kp, in units of the root of height over gravity
 SAG, BANDWIDTH, DAMPING_RATIO = 0.02, (35.0, 80.0), 0.7  # of an arm's joint: radians under its load; rad/s
 CARRIED_SLACK = 3  # the arms and waist of a robot that walks are this many times softer
-SATURATION = {"leg": 0.15, "arm": 0.1}  # radians of error, at the least, before a motor is at its limit
+# Radians of error, at the least, before a motor is at its limit.
+SATURATION = {"leg": 0.15, "biped": 0.3, "arm": 0.1}
 ACTION, SIDEWAYS_ACTION = 0.5, 0.6  # radians; and the share of that for a joint that does not bend its leg
 WHEEL_ACTION = 0.7  # m/s
 BOARD_PERIOD = 0.002  # seconds: damping must stay stable when a motor's board applies it at this rate
@@ -73,7 +74,9 @@ class Tuner:
         leg_kp = stiffness(weight, legs, height) / np.where(hinge, 1, height**2 / 4)
         slack = CARRIED_SLACK if skeleton.floating else 1
         arm_kp = np.clip(load / (SAG * unit), *np.outer(np.square(BANDWIDTH), inertia)) / slack
-        stiffest = torque / (unit * by_role(SATURATION["leg"], 1, slack * SATURATION["arm"]))
+        stiffest = torque / (
+            unit * by_role(SATURATION["leg" if len(legs) > 2 else "biped"], 1, slack * SATURATION["arm"])
+        )
         kp = self._settle("kp", np.minimum(by_role(leg_kp, 0, arm_kp), stiffest))
         bends = np.isin(joints, [joint for leg in legs for joint in leg.bending])
         swing = np.minimum(ACTION * unit, torque / np.maximum(kp, 1e-9)).clip(None, (skeleton.high - skeleton.low) / 2)
