@@ -11,10 +11,11 @@ from robotrl.files import read_yaml, shipped
 from robotrl.robots.linkage import Linkage
 from robotrl.robots.mjcf import compile_spec, read_spec
 from robotrl.robots.multirotor import Craft
-from robotrl.robots.schema import FORMAT, Motor, RobotFile, matches
+from robotrl.robots.schema import FORMAT, RobotFile
 from robotrl.robots.shapes import lowest_point, named_geoms, rolling_radius, solid_geoms
+from robotrl.robots.validation import check_kind, check_motors, check_names
 from robotrl.runtime.manifest import Limits
-from robotrl.runtime.signals import INPUTS, Array, is_input
+from robotrl.runtime.signals import Array
 from robotrl.settings import from_mapping, refuse_newer_format
 
 GYM = "gym"
@@ -57,11 +58,10 @@ class Robot:
         self.joint_pos_min, self.joint_pos_max = ranges.T
         # What the tasks' radians are worth: for a slide, half of its range in metres, up to one.
         self.joint_unit = np.where(self.joint_is_hinge, 1, np.minimum(np.ptp(ranges, axis=1) / 2, 1))
-        self._check_names(file, source)
-        self._check_kind(file, source)
+        check_names(self, file, source)
+        check_kind(self, file, source)
 
-        self.motors: list[Motor] = [file.motor(name, source) for name in self.joints]
-        motors = self.motors
+        self.motors = motors = [file.motor(name, source) for name in self.joints]
         self.default_joint_pos = np.array([motor.default_pos for motor in motors])
         self.kp = np.array([motor.kp for motor in motors])
         self.kd = np.array([motor.kd for motor in motors])
@@ -71,7 +71,7 @@ class Robot:
         self.backlash = np.array([motor.backlash for motor in motors])
         self.strength = np.array([motor.strength for motor in motors])
         self.wheel_radius = np.array([rolling_radius(model, name) for name in self.joints]) * self.is_wheel
-        self._check_motors(source)
+        check_motors(self, source)
         if any(value is not None for motor in motors for value in (motor.damping, motor.friction, motor.armature)):
             self.model = model = compile_spec(self.spec(), self.xml)
 
@@ -149,49 +149,6 @@ class Robot:
     def tool_joints(self) -> list[int]:
         """Which of `joints` lie between the base and the tool, from the base outwards."""
         return np.flatnonzero(np.isin(self.joint_ids, self.chain(self.model.site(self.tool).bodyid[0]))).tolist()
-
-    def _check_names(self, file: RobotFile, source: Path) -> None:
-        geoms = {self.model.geom(i).name for i in range(self.model.ngeom)} - {""}
-        problems = [unknown("signal", name, INPUTS) for name in file.signals if not is_input(name)]
-        problems += [
-            unknown("foot geom", name, geoms) for name in file.feet if not (name and len(named_geoms(self.model, name)))
-        ]
-        problems += [unknown("wheel joint", name, self.joints) for name in file.wheels if name not in self.joints]
-        every_joint = (*self.joints, *self.passive)
-        problems += [
-            unknown("joint", pattern, every_joint)
-            for pattern in (*file.joints, *file.passive)
-            if not any(matches(name, pattern) for name in every_joint)
-        ]
-        sites = {self.model.site(i).name for i in range(self.model.nsite)} - {""}
-        problems += [unknown("tool site", file.tool, sites)] * (file.tool not in (None, *sites))
-        problems += [unknown("gripper joint", file.gripper, self.joints)] * (file.gripper not in (None, *self.joints))
-        if problems:
-            raise InputError(f"{source}: {problems[0]}")
-
-    def _check_kind(self, file: RobotFile, source: Path) -> None:
-        if (self.kind == "multirotor") != (file.multirotor is not None):
-            raise InputError(f"{source}: a multirotor, and no other kind of robot, needs the entry 'multirotor'")
-        if self.kind == "legged" and not (file.feet and self.joints):
-            raise InputError(f"{source}: a legged robot needs feet and joints")
-        if self.kind == "wheeled" and (file.feet or not file.wheels):
-            raise InputError(f"{source}: a wheeled robot needs wheels and no feet; one with wheels for feet is legged")
-        if self.kind == "arm" and file.wheels:
-            raise InputError(f"{source}: an arm can have no wheels")
-        if self.kind == "arm" and not (file.tool and self.tool_joints()):
-            raise InputError(f"{source}: an arm needs a tool: a site that its joints move")
-        if self.kind == "arm" and (len(file.workspace) != 3 or any(low >= high for low, high in file.workspace)):
-            raise InputError(f"{source}: an arm needs a workspace: the lowest and highest x, y and z")
-
-    def _check_motors(self, source: Path) -> None:
-        for i, name in enumerate(self.joints):
-            position, low, high = self.default_joint_pos[i], self.joint_pos_min[i], self.joint_pos_max[i]
-            if self.is_wheel[i] and not (high == ENDLESS and self.joint_is_hinge[i] and self.wheel_radius[i]):
-                raise InputError(f"{source}: the wheel {name} must be a hinge without a range, on a cylinder or sphere")
-            if self.is_wheel[i] and not self.kd[i]:
-                raise InputError(f"{source}: the wheel {name} needs a kd above 0, with which it follows its speed")
-            if not low <= position <= high:
-                raise InputError(f"{source}: default_pos of {name} is {position}, outside its range {low} to {high}")
 
 
 class Gym(Robot):
