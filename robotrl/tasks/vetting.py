@@ -4,10 +4,12 @@ import copy
 import functools
 import math
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from robotrl.engines.protocol import Pose
 from robotrl.errors import InputError
@@ -23,12 +25,22 @@ from robotrl.tasks.task import Task
 WORLDS = 11  # unlike the usual sizes, so that a sum along the wrong axis shows
 STEPS = 12
 EXPLORATION = 0.2
+READ_BACK = (Tensor.item, Tensor.tolist, Tensor.numpy, Tensor.__bool__, Tensor.__float__, Tensor.__int__)
 
 _passed: list[tuple[Task, str]] = []
 
 
 class _FlawError(Exception):
     """In what a method gave."""
+
+
+class _Exportable(TorchFunctionMode):
+    """A value that passes through Python is a constant in the policy file, which would show only after training."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in READ_BACK:
+            raise InputError("a part of the policy takes a tensor's value into Python, which cannot be exported")
+        return func(*args, **kwargs or {})
 
 
 def vet(task: Task, robot: Robot) -> None:
@@ -75,13 +87,12 @@ def _play(task: Task, robot: Robot) -> None:
     if lacking := sorted(observer.signals - offered):
         has = f"{robot.name} does not give it in this task; it has {', '.join(sorted(offered))}"
         raise InputError(f"{place}: the policy would read the signal {lacking[0]!r}, and {has}")
-    for term in observer.terms:
-        term.register_forward_hook(functools.partial(_check_term, place))
     state, best = torch.zeros(WORLDS, policy.state_size), -torch.inf
     for count in range(STEPS):
         action = environment.dice.within(EXPLORATION * (count >= STEPS // 2), WORLDS, len(actuator.mirror))
-        seen = policy.observe({name: step.signals[name] for name in policy.inputs}, state)
-        commands, state = policy.act(seen, action, environment.estimated())
+        signals, estimate = {name: step.signals[name] for name in policy.inputs}, environment.estimated()
+        with _Exportable() if count else _terms_checked(observer, place):
+            commands, state = policy.act(policy.observe(signals, state), action, estimate)
         step = environment.step(commands)
         environment.privileged()
         best = max(best, float(torch.stack(list(step.rewards.values())).sum(dim=0).max()))
@@ -97,11 +108,17 @@ def _place_of_terms(task: Task) -> str:
     return place_of(getattr(type(task), own[0]) if own else type(task))
 
 
-def _check_term(place: str, term: Term, _: object, features: object) -> None:
-    try:
-        _tensor(features, "features", WORLDS, len(term.mirror))
-    except _FlawError as flaw:
-        raise InputError(f"{place}: {type(term).__name__} gives {flaw}") from None
+def _terms_checked(observer: Observer, place: str) -> ExitStack:
+    def check(term: Any, _: object, features: object) -> None:
+        try:
+            _tensor(features, "features", WORLDS, len(term.mirror))
+        except _FlawError as flaw:
+            raise InputError(f"{place}: {type(term).__name__} gives {flaw}") from None
+
+    hooks = ExitStack()
+    for term in observer.terms:
+        hooks.callback(term.register_forward_hook(check).remove)
+    return hooks
 
 
 def _watched(task: Task, robot: Robot) -> Task:

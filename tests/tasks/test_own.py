@@ -13,7 +13,7 @@ from robotrl.errors import InputError
 from robotrl.robots.description import load_robot
 from robotrl.tasks import TASKS, find_task, recall_task
 from robotrl.tasks.own import origin_of, sources_of
-from robotrl.tasks.skill import Beat, beat
+from robotrl.tasks.skill import Beat, Posture, beat, risen
 from robotrl.tasks.vetting import vet
 from tests.support.plugins import EXAMPLES, install, write  # noqa: F401
 from tests.support.training import TINY_FLAGS, hold
@@ -23,7 +23,7 @@ from dataclasses import dataclass
 import torch
 from robotrl.networks.observe import Reading, Term
 from robotrl.robots.symmetry import SCALAR, VECTOR
-from robotrl.tasks.skill import Skill
+from robotrl.tasks.skill import Posture, Skill
 
 """
 STAND = """\
@@ -32,6 +32,12 @@ class Stand(Skill):
     name = "stand"
     def rewards(self, world):
         return {"alive": world.age * 0 + 1}
+"""
+BRANCHING = """\
+class Odd(Term):
+    signals, mirror = ("imu_gyro",), VECTOR
+    def forward(self, signals, memory):
+        return signals["imu_gyro"] * (1 if signals["imu_gyro"].sum() > 0 else -1)
 """
 
 
@@ -75,6 +81,8 @@ def method(signature, body):
         (method("privileged(self, world)", "return [(world.up, SCALAR)]"), 12, "item 1 of the shape [11, 3]"),
         (method("terms(self, robot)", "return [Reading('base_vel', VECTOR)]"), 12, "the signal 'base_vel', and go2"),
         (method("terms(self, robot)", "return [Reading('imu_quat', VECTOR)]"), 12, "Reading gives features of the"),
+        (method("terms(self, robot)", "return [Odd()]") + BRANCHING, 17, "cannot be exported"),
+        (method("terms(self, robot)", "return [Posture(robot, {'tail': 1}, 50)]"), 13, "unknown joint of go2 'tail'"),
     ],
 )
 def test_a_slip_is_named_at_its_line_before_a_folder_is_made(tmp_path, monkeypatch, capsys, source, line, words):
@@ -202,10 +210,13 @@ def test_a_skill_succeeds_only_if_it_is_at_its_goal_all_through_the_hold(tmp_pat
     file = write(tmp_path / "timed.py", HEAD + method("at_goal(self, world)", goal))
     task = find_task(str(file), named_by_user=True)(episode_seconds=0.1, hold_seconds=0.06)
     environment, clock, memory = task.simulate(go2, 4, seed=0), Beat(3.0, task.control_hz), torch.zeros(4, 1)
+    posture, share = Posture(go2, {"*": 0.5, "*_hip_joint": 0}, task.control_hz), torch.zeros(4, 1)
     step = environment.reset()
     for _ in range(5):
         assert not step.timed_out.any() and not step.succeeded.any()
         assert torch.allclose(clock({}, memory), beat(environment.world, 3.0), atol=1e-5)
+        assert torch.allclose(posture({}, share), risen(environment.world)[:, None] * torch.tensor([0, 0.5, 0.5] * 4))
+        share = posture.remember({}, share)
         step, memory = environment.step(hold(environment)), clock.remember({}, memory)
     assert step.timed_out.all() and step.succeeded.tolist() == [True, False, False, True]
     assert environment.scores()["success_rate"] == 0.5
