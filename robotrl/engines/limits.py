@@ -1,6 +1,7 @@
 """What each engine cannot simulate. It is refused by name when the engine is made, and never ignored."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
 
-Findings = Iterator[tuple[str, object]]  # a feature's name, and values of which any is true where a scene has it
+Findings = Iterator[tuple[str, Any]]  # a feature's name, and values of which any is true where a scene has it
 _GEOM, _DISABLE, _ENABLE = mujoco.mjtGeom, mujoco.mjtDisableBit, mujoco.mjtEnableBit
 # These choose how MuJoCo finds the motion, or what it reports, and not what the motion is.
 _HARMLESS_FLAGS = {"warmstart", "sensor", "midphase", "autoreset", "nativeccd", "island", "multiccd", "clampctrl"}

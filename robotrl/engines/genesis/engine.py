@@ -1,5 +1,7 @@
 """Genesis behind MuJoCo's names for things. Torch and Genesis work on the same memory."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from genesis.utils.array_class import ErrorCode
@@ -27,40 +29,11 @@ class GenesisEngine(FieldEngine):
         self, scene: Scene, worlds: int, substeps: int, device: torch.device, max_contacts: int | None
     ) -> None:
         start(device)
-        model, self.sparse_rows = scene.model, device.type == "cpu"
+        self.sparse_rows = device.type == "cpu"
         self._max_contacts = max_contacts or DEFAULT_MAX_CONTACTS
         self.built, sources = build(scene, worlds, self._max_contacts)
         self.solver = solver = self.built.rigid_solver
-        links, dofs, geoms = solver.dyn_info.links, solver.dyn_info.dofs, solver.dyn_state.geoms
-        bodies = slice(model.nbody)  # the terrain comes after them
-        fields = {
-            "qpos": shared(solver.rigid_info.qpos),
-            "qvel": shared(solver.dyn_state.dofs.vel),
-            "qacc_warmstart": shared(solver.constraint_solver.constraint_state.qacc_ws),
-            "geom_xpos": shared(geoms.pos),
-            "geom_friction": shared(geoms.friction_ratio)[..., None],  # of a coefficient of 1
-            "body_mass": shared(links.inertial_mass)[:, bodies],
-            "body_inertia": shared(links.inertial_i)[:, bodies].diagonal(dim1=2, dim2=3),
-            "body_ipos": shared(links.inertial_pos)[:, bodies],
-            "dof_frictionloss": shared(dofs.frictionloss),
-            "dof_armature": shared(dofs.armature),
-        }
-        # Genesis makes up the inertia of a body that has none, and then all the weights of the constraints.
-        shared(links.inertial_i).zero_()
-        for target, values in (
-            *((fields[name], getattr(model, name)) for name in ("body_mass", "body_inertia", "body_ipos")),
-            (shared(links.inertial_quat)[:, bodies], model.body_iquat),
-            (shared(links.invweight)[:, bodies], model.body_invweight0),
-            (shared(dofs.invweight), model.dof_invweight0),
-            (fields["geom_friction"], model.geom_friction[sources, :1]),
-        ):
-            target.copy_(torch.tensor(values))
-        solver.dyn_info.geoms.friction.fill(1)
-        for name in ("body_subtreemass", "actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "geom_size"):
-            if name in model_fields(scene):
-                values = torch.tensor(getattr(model, name)).to(fields["qpos"])
-                values = values[..., :3] if name.endswith("prm") else values
-                fields[name] = values.expand(worlds, *values.shape).clone()
+        fields, links = _fields(solver, scene, sources), solver.dyn_info.links
         super().__init__(scene, substeps, fields)
         self._feet = self._columns(np.array([list(sources).index(foot) for foot in scene.foot_geoms]))
         self._drive = (
@@ -68,7 +41,7 @@ class GenesisEngine(FieldEngine):
             if scene.robot.craft
             else JointMotors(solver, scene, fields, self._joint_qpos, self._joint_dofs)
         )
-        self._contacts = Contacts(solver, model, sources)
+        self._contacts = Contacts(solver, scene.model, sources)
         self._errors = shared(solver._errno)
         self._visible = surroundings(scene)[sources] & (sources >= 0)
         if scene.cube:
@@ -115,3 +88,39 @@ class GenesisEngine(FieldEngine):
         nearest = (sizes / CUBE_STEP).round_().clamp_(1, len(CUBE_SIZES)) + (self._smallest_cube - 1)
         self._cube_shapes[0].copy_(nearest)
         self._cube_shapes[1].copy_(nearest + 1)
+
+
+def _fields(solver: Any, scene: Scene, sources: np.ndarray) -> dict[str, Tensor]:
+    """Views of Genesis's arrays, and tensors of our own for what it has no array for."""
+    model = scene.model
+    links, dofs, geoms = solver.dyn_info.links, solver.dyn_info.dofs, solver.dyn_state.geoms
+    bodies = slice(model.nbody)  # the terrain comes after them
+    fields = {
+        "qpos": shared(solver.rigid_info.qpos),
+        "qvel": shared(solver.dyn_state.dofs.vel),
+        "qacc_warmstart": shared(solver.constraint_solver.constraint_state.qacc_ws),
+        "geom_xpos": shared(geoms.pos),
+        "geom_friction": shared(geoms.friction_ratio)[..., None],  # of a coefficient of 1
+        "body_mass": shared(links.inertial_mass)[:, bodies],
+        "body_inertia": shared(links.inertial_i)[:, bodies].diagonal(dim1=2, dim2=3),
+        "body_ipos": shared(links.inertial_pos)[:, bodies],
+        "dof_frictionloss": shared(dofs.frictionloss),
+        "dof_armature": shared(dofs.armature),
+    }
+    # Genesis makes up the inertia of a body that has none, and then all the weights of the constraints.
+    shared(links.inertial_i).zero_()
+    for target, values in (
+        *((fields[name], getattr(model, name)) for name in ("body_mass", "body_inertia", "body_ipos")),
+        (shared(links.inertial_quat)[:, bodies], model.body_iquat),
+        (shared(links.invweight)[:, bodies], model.body_invweight0),
+        (shared(dofs.invweight), model.dof_invweight0),
+        (fields["geom_friction"], model.geom_friction[sources, :1]),
+    ):
+        target.copy_(torch.tensor(values))
+    solver.dyn_info.geoms.friction.fill(1)
+    for name in ("body_subtreemass", "actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "geom_size"):
+        if name in model_fields(scene):
+            values = torch.tensor(getattr(model, name)).to(fields["qpos"])
+            values = values[..., :3] if name.endswith("prm") else values
+            fields[name] = values.expand(len(fields["qpos"]), *values.shape).clone()
+    return fields

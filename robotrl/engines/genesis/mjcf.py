@@ -3,6 +3,7 @@
 Bodies, joints and shapes keep their order, but of the shapes only feet and solid ones are kept.
 """
 
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import mujoco
@@ -85,12 +86,12 @@ def _add_geom(body: Element, assets: Element, model: mujoco.MjModel, number: int
         _set(element, size=size + margin * np.array([1, kind != "capsule", 1]))
 
 
-def _add(parent: Element, tag: str, **attributes: object) -> Element:
+def _add(parent: Element, tag: str, **attributes: Any) -> Element:
     element = SubElement(parent, tag)
     _set(element, **attributes)
     return element
 
 
-def _set(element: Element, **attributes: object) -> None:
+def _set(element: Element, **attributes: Any) -> None:
     for name, value in attributes.items():
         element.set(name, value if isinstance(value, str) else " ".join(map(repr, np.ravel(value).tolist())))
