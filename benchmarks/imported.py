@@ -15,7 +15,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from robotrl.assess.episodes import score_episodes
 from robotrl.cli import main as robotrl
+from robotrl.robots.description import Robot
+from robotrl.tasks.arm.pick import Pick
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,6 @@ CASES = {
     "kuka": Case("{genesis}/urdf/kuka_iiwa/model.urdf", "arm", "reach"),
     "go2": Case("{shared}/go2/go2.urdf", "legged", "walk", "{shared}/go2/go2.xml"),
     "anymal": Case("{genesis}/urdf/anymal_c/urdf/anymal_c.urdf", "legged", "walk"),
-    "cf2x": Case("{genesis}/urdf/drones/cf2x.urdf", "multirotor", "hover"),
 }
 EPISODES = {"reach": 500}
 
@@ -50,11 +52,19 @@ def command(*words: object) -> dict:
     }
 
 
+def scripted_picks(robot: Robot) -> float:
+    """The share of 48 cubes that the fitted fingers carry to their goal, under the task's own script."""
+    environment = Pick().for_robot(robot).simulate(robot, 48, seed=0)
+    return score_episodes(environment, lambda _: environment.task.demonstrate(environment.world))["success_rate"]
+
+
 def measure(case: Case, folder: Path, places: dict[str, Path], seed: int) -> dict:
     robot, run = folder / "robot", folder / f"seed-{seed}"
     file = case.file.format(**places)
     imported = command("import", file, "--kind", case.kind, "--out", robot, "--overwrite")
     figures = {key: imported[key] for key in ("mass", "wheels", "seconds")} | {"drop": imported["drop"]["verdict"]}
+    if "gripper" in imported["guesses"]:
+        figures["scripted_picks"] = scripted_picks(Robot(robot))
     if case.task is None:
         return figures
     figures["training_seconds"] = command("train", robot, case.task, "--out", run, "--seed", seed)["seconds"]
