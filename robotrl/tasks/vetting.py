@@ -173,7 +173,7 @@ def _pairs(parts: Any) -> None:
         _tensor(part[0], f"item {index}", WORLDS, len(part[1]))
 
 
-def _tensor(value: Any, what: str, *shape: int | None, dtype: torch.dtype = torch.float32) -> None:
+def _tensor(value: Any, what: str, *shape: int | None, dtype: torch.dtype = torch.float32) -> Tensor:
     """The first size is that of the worlds, or None for any."""
     wanted = ", ".join(map(str, ["worlds" if shape[0] else "rows", *shape[1:]]))
     if not isinstance(value, Tensor):
@@ -184,3 +184,4 @@ def _tensor(value: Any, what: str, *shape: int | None, dtype: torch.dtype = torc
         raise _FlawError(f"{what} as {value.dtype}, not {dtype}")
     if not value.isfinite().all():
         raise _FlawError(f"{what} with NaN or infinity in it")
+    return value

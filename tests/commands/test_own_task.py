@@ -82,7 +82,7 @@ def brief_endings():
     """A run's plots and its long replay would take longer than all else here."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("robotrl.commands.learning.write_report", lambda run: None)
-        patch.setattr("robotrl.export.proof.REPLAY_STEPS", 20)
+        patch.setattr("robotrl.export.proof.REPLAY_STEPS", 6)
         yield
 
 
@@ -127,12 +127,11 @@ def test_a_changed_file_is_noticed(waved, tmp_path, capfd):
 def test_eval_and_check_judge_a_skill_by_its_own_test(tmp_path, go2):
     """The walking policy, told nothing, stands still and does not wave."""
     still, wave = write(tmp_path / "still.py", STILL), str(EXAMPLES / "wave.py")
-    policy = Policy("go2-walk")
+    policy, zero = Policy("go2-walk"), {"velocity_command": ((0.0, 0.0),) * 3}
 
     def course(task):
         return run_course(Subject(policy, go2, Profile("sim"), task=task).restated(command_ranges=zero))
 
-    zero = {"velocity_command": ((0.0, 0.0),) * 3}
     assert "passes its success test" in course(str(still)).summary
     assert course(wave).problem == "while doing wave, it is off its goal for 100% of the last 2 s"
     untested = write(tmp_path / "untested.py", STILL.partition("        def at_goal")[0])
@@ -152,9 +151,9 @@ def test_an_arms_task_goes_from_demonstrations_to_a_distilled_policy(tmp_path, s
     first, second, third = (tmp_path / name for name in ("imitated", "finetuned", "distilled"))
     assert run("record", "so101", file, "--episodes", 4, "--out", data) == 0
     for words, out in [
-        (["imitate", data, "--steps", 2, "--batch", 8, "--network.hidden", 8, 8], first),
+        (["imitate", data, "--steps", 1, "--batch", 8, "--network.hidden", 8, 8, "--network.denoise-steps", 2], first),
         (["finetune", first, "--steps", 1, "--envs", 4, "--ppo.rollout-steps", 2, "--ppo.minibatches", 1], second),
-        (["distill", second, "--steps", 2, "--envs", 4], third),
+        (["distill", second, "--steps", 1, "--envs", 4, "--batch", 8], third),
     ]:
         assert "turn.py, which runs only if you name it: add --task " in refusal(capfd, *words, "--out", out)
         assert run(*words, "--out", out, "--task", file) == 0
