@@ -10,6 +10,7 @@ from robotrl.engines.protocol import Engine, Pose
 from robotrl.networks.act import JointTargets
 from robotrl.networks.rotations import from_rotation_vector
 from robotrl.robots.description import Robot
+from robotrl.robots.symmetry import ROTATION, SCALAR, VECTOR, Mirror
 from robotrl.settings import Positive
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.environment import Environment
@@ -35,6 +36,19 @@ class LeggedTask(Task):
 
     def trained_ranges(self, robot: Robot) -> dict[str, Ranges]:
         return {"velocity_command": self.command_ranges()}
+
+    def privileged(self, world: World) -> list[tuple[Tensor, Mirror]]:
+        state, joints, feet = world.state, world.symmetry.joints, world.symmetry.feet
+        return [
+            (world.body_vel, VECTOR),
+            (state.base_gyro, ROTATION),
+            (world.up, VECTOR),
+            (state.base_pos[:, 2:], SCALAR),
+            (world.joint_angle - world.default_joint_pos, joints),
+            (state.joint_vel, joints),
+            (world.target - world.joint_angle, joints),
+            (world.foot_height, feet),
+        ]
 
     def estimated(self, world: World) -> Tensor:
         """The truth of what the observer's `estimate` describes."""

@@ -13,7 +13,7 @@ from robotrl.engines.protocol import Engine
 from robotrl.errors import unknown
 from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer, Signals, Term
 from robotrl.robots.description import Robot
-from robotrl.robots.symmetry import ROTATION, SCALAR, TWIST, VECTOR, Mirror
+from robotrl.robots.symmetry import SCALAR, TWIST, Mirror
 from robotrl.settings import Positive
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.environment import Environment
@@ -119,19 +119,7 @@ class Skill(LeggedTask):
         return Observer([Gyro(), Gravity(), Joints(robot), LastAction(robot)], self.terms(robot), 2, Mirror())
 
     def privileged(self, world: World) -> list[tuple[Tensor, Mirror]]:
-        state, joints, feet = world.state, world.symmetry.joints, world.symmetry.feet
-        return [
-            (world.body_vel, VECTOR),
-            (state.base_gyro, ROTATION),
-            (world.up, VECTOR),
-            (state.base_pos[:, 2:], SCALAR),
-            (world.joint_angle - world.default_joint_pos, joints),
-            (state.joint_vel, joints),
-            (world.target - world.joint_angle, joints),
-            (world.foot_height, feet),
-            (world.command, TWIST),
-            (world.hidden, HIDDEN_MIRROR),
-        ]
+        return [*super().privileged(world), (world.command, TWIST), (world.hidden, HIDDEN_MIRROR)]
 
     def estimated(self, world: World) -> Tensor:
         return world.body_vel[:, :0]

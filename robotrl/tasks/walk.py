@@ -13,7 +13,7 @@ from robotrl.networks.gait import Clock, Drift, EasedCommand, Skid, Stride, cloc
 from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer
 from robotrl.robots.description import Robot
 from robotrl.robots.size import is_biped
-from robotrl.robots.symmetry import ROTATION, SCALAR, TWIST, VECTOR, Mirror
+from robotrl.robots.symmetry import TWIST, Mirror
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.legged import LeggedTask
@@ -91,17 +91,9 @@ class Walk(LeggedTask):
         return world.body_vel[:, :2]
 
     def privileged(self, world: World) -> list[tuple[Tensor, Mirror]]:
-        state, joints, feet = world.state, world.symmetry.joints, world.symmetry.feet
         return [
-            (world.body_vel, VECTOR),
-            (state.base_gyro, ROTATION),
-            (world.up, VECTOR),
-            (state.base_pos[:, 2:], SCALAR),
-            (world.joint_angle - world.default_joint_pos, joints),
-            (state.joint_vel, joints),
-            (world.target - world.joint_angle, joints),
-            (world.foot_height, feet),
-            (world.foot_vel[..., 2], feet),
+            *super().privileged(world),
+            (world.foot_vel[..., 2], world.symmetry.feet),
             (world.command, TWIST),
             (world.twist_error, TWIST),
             (world.drift, TWIST),
