@@ -32,6 +32,7 @@ KINDS = {  # the first pattern that fits; None is no robot
     "xml/franka_sim/ball.xml": None,
     "xml/franka_*": "arm",
     "xml/universal_robots*": "arm",
+    "xml/ant_grasp_ball.xml": None,  # the ball alone
     "xml/ant*": "legged",
     "xml/humanoid.xml": "legged",
     "xml/walker.xml": "legged",
@@ -94,7 +95,8 @@ class MjcfReference:
         named = {theirs.joint(i).name: i for i in joints_of(theirs)}
         in_order = dict(zip(joints_of(ours), joints_of(theirs), strict=False))  # for joints without a name
         self.joints = {i: named.get(ours.joint(i).name, in_order[i]) for i in joints_of(ours)}
-        self.base = max(mujoco.mj_name2id(theirs, mujoco.mjtObj.mjOBJ_BODY, ours.body(1).name), 0)
+        name = ours.body(1).name  # "body" where the file gives none, and "base" where it stands for the world
+        self.base = max(mujoco.mj_name2id(theirs, mujoco.mjtObj.mjOBJ_BODY, name), int(name == "body"))
         bodies = [self.base, *theirs.jnt_bodyid[list(self.joints.values())]]
         roots = set(theirs.body_rootid[bodies]) - {0}  # a scene's other trees are tables and objects
         self.mass = sum(theirs.body_subtreemass[root] for root in roots)
@@ -112,18 +114,17 @@ class MjcfReference:
 
 
 def compare(path: Path, ours: mujoco.MjModel) -> tuple[float, float]:
-    """The relative error of the mass, and the worst of each frame's origin and of the points 1 m along its axes."""
+    """The reference's mass, and the worst error of each frame's origin and of the points 1 m along its axes."""
     reference = (MjcfReference if path.suffix == ".xml" else UrdfReference)(path, ours)
-    mass = abs(ours.body_mass.sum() - reference.mass) / max(reference.mass, 1e-12)
     if reference.missing:
-        return mass, np.inf
+        return reference.mass, np.inf
     random, points, worst = np.random.default_rng(0), np.vstack([np.eye(3, 4), np.ones(4)]), 0.0
     for _ in range(POSES):
         (our_base, their_base), *others = reference.pairs(random)
         for mine, theirs in others:
             apart = (np.linalg.solve(our_base, mine) - np.linalg.solve(their_base, theirs)) @ points
             worst = max(worst, np.linalg.norm(apart, axis=0).max())
-    return mass, worst
+    return reference.mass, worst
 
 
 def imported(path: Path, kind: str) -> tuple[mujoco.MjModel, bool]:
@@ -146,11 +147,11 @@ def survey(path: Path, kind: str | None, counts: Counter[str]) -> str:
     except ValueError as error:
         return f"NO REFERENCE: {' '.join(str(error).split())[:150]}"
     counts["have a reference"] += 1
-    counts["mass within 0.1%"] += bool(mass <= MASS_MARK)
-    counts["kinematics within 1e-5 m"] += bool(kinematics <= KINEMATICS_MARK)
-    counts["both"] += bool(agrees := mass <= MASS_MARK and kinematics <= KINEMATICS_MARK)
+    weighs, moves = bool(abs(ours.body_mass.sum() - mass) <= MASS_MARK * mass), bool(kinematics <= KINEMATICS_MARK)
+    counts.update({"mass within 0.1%": int(weighs), "kinematics within 1e-5 m": int(moves), "both": weighs * moves})
     dropped = "" if stands or not kind else ", fails the drop test"
-    return f"{'agrees' if agrees else 'DIFFERS'}: mass {mass:.0e}, kinematics {kinematics:.0e} m{dropped}"
+    verdict = "agrees" if weighs and moves else "DIFFERS"
+    return f"{verdict}: {ours.body_mass.sum():.6g} kg against {mass:.6g}, kinematics {kinematics:.0e} m{dropped}"
 
 
 def main() -> None:

@@ -70,22 +70,21 @@ def _expand(path: Path, arguments: dict[str, str], package_paths: list[Path]) ->
     xacro.safe_eval = substitution_args.eval = evaluate
     substitution_args._eval_find = substitution_args._eval_dict["find"] = find_package
     dict.pop(xacro._global_symbols["python"], "vars")  # which would reach every attribute
-    declared: set[str] = set()
-    given = _Arguments(arguments, declared)
+    given = _Arguments(arguments)
     text = xacro.process_file(str(path), mappings=given).documentElement.toxml()
     if len(text) > MAX_XML_BYTES:
         raise InputError(f"its macros expand to more than the limit of {MAX_XML_BYTES:,} bytes")
-    if unused := sorted(set(arguments) - declared):
-        raise InputError(f"it has no xacro argument {unused[0]!r}; it has: {', '.join(sorted(declared)) or 'none'}")
+    if unused := sorted(set(arguments) - given.asked):
+        raise InputError(f"it has no xacro argument {unused[0]!r}; it has: {', '.join(sorted(given.asked)) or 'none'}")
     return {"xml": text, "notices": finder.notices}
 
 
 class _Arguments(dict[str, str]):
     """Notes the names that the file asks for, so that a misspelt argument does not pass unseen."""
 
-    def __init__(self, values: dict[str, str], asked: set[str]) -> None:
+    def __init__(self, values: dict[str, str]) -> None:
         super().__init__(values)
-        self.asked = asked
+        self.asked: set[str] = set()
 
     def __contains__(self, name: object) -> bool:
         self.asked.add(str(name))

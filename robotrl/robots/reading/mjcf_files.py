@@ -12,7 +12,7 @@ from robotrl.errors import InputError
 from robotrl.robots.reading.documents import MAX_XML_DEPTH, MAX_XML_ELEMENTS, Documents
 from robotrl.robots.reading.meshes import Meshes, UnusableMesh
 from robotrl.robots.reading.paths import Finder
-from robotrl.robots.reading.tree import MAX_LINKS, MAX_NUMBER, listing
+from robotrl.robots.reading.tree import MAX_LINKS, MAX_NUMBER, MAX_SHAPES, listing
 
 # No part of a rigid robot, and most can ask for any amount of memory or name files that are absent.
 UNUSED = {"custom", "deformable", "hfield", "layer", "lengthrange", "light", "sensor", "size", "skin", "texture"}
@@ -20,6 +20,7 @@ SOFT = ("composite", "flexcomp")
 UNUSED_ATTRIBUTES = ("texture", "hfield", "nsample", "delay", "strippath", "fusestatic", "alignfree", "align")
 NAMING = ("name", "class", "childclass", "file", "joint", "mesh", "material", "model", "prefix")
 MUJOCOS_MESHES = {".obj": "model/obj", ".msh": "model/vnd.mujoco.msh"}
+MOST = {"elements": MAX_XML_ELEMENTS, "bodies": MAX_LINKS, "shapes": MAX_SHAPES}
 MAX_MESH_RESOLUTION = 200  # of a built-in mesh
 
 
@@ -40,16 +41,16 @@ class _Files:
         self.scratch = scratch  # for attached models, which MuJoCo reads only from files
 
     def prepare(self, root: Element, chain: list[Path]) -> np.ndarray:
-        """Makes the model stand alone, and counts the elements and bodies that MuJoCo will make of it."""
-        homes: dict[Element, Path] = {}
-        self._include(root, chain, homes, 1)
+        """Makes the model stand alone, and counts the elements, bodies and shapes that MuJoCo will make of it."""
+        homes = {root: chain[-1].parent}  # the folder of the file that each element came from
+        self._include(root, chain, homes, homes[root], 1)
         settings = {key: value for compiler in root.iter("compiler") for key, value in compiler.items()}
         meshdir = settings.get("meshdir", settings.get("assetdir", "")).replace("\\", "/")
         for mesh in (mesh for assets in root.iter("asset") for mesh in assets.iter("mesh")):
-            self._find_mesh(mesh, [chain[-1].parent / meshdir, homes[mesh] / meshdir, homes[mesh]], settings)
+            self._find_mesh(mesh, [homes[root] / meshdir, homes[mesh] / meshdir, homes[mesh]], settings)
         sizes = {}
         for model in root.iter("model"):
-            path = self._find(model, chain, [chain[-1].parent, homes[model]])
+            path = self._find(model, chain, [homes[root], homes[model]])
             attached = self.documents.read(path)
             model.set("file", copy := str(self.scratch / f"{self.documents.files}.xml"))
             sizes[model.get("name", attached.get("model"))] = self.prepare(attached, [*chain, path])
@@ -59,7 +60,7 @@ class _Files:
                 element.attrib.pop(key, None)
         return _expanded_size(root, sizes)
 
-    def _include(self, parent: Element, chain: list[Path], homes: dict[Element, Path], depth: int) -> None:
+    def _include(self, parent: Element, chain: list[Path], homes: dict[Element, Path], main: Path, depth: int) -> None:
         if depth > MAX_XML_DEPTH:
             raise InputError(f"with what it includes, it is nested deeper than the limit of {MAX_XML_DEPTH} levels")
         children: list[Element] = []
@@ -67,14 +68,14 @@ class _Files:
             if child.tag in SOFT:
                 raise InputError(f"<{child.tag}> makes a soft body or a cable, and only rigid robots are read")
             if child.tag == "include":
-                path = self._find(child, chain, [chain[0].parent, chain[-1].parent])
+                path = self._find(child, chain, [main, chain[-1].parent])
                 included = self.documents.read(path)
-                self._include(included, [*chain, path], homes, depth + 1)
+                self._include(included, [*chain, path], homes, main, depth + 1)
                 children += included
             elif child.tag not in UNUSED and child.get("type") != "hfield":
                 _check_numbers(child, parent)
                 homes[child] = chain[-1].parent
-                self._include(child, chain, homes, depth + 1)
+                self._include(child, chain, homes, main, depth + 1)
                 children.append(child)
         parent[:] = children
 
@@ -115,13 +116,15 @@ def _count(text: str) -> float:
 
 
 def _expanded_size(element: Element, attached: dict[str | None, np.ndarray]) -> np.ndarray:
-    size = np.array([1.0, element.tag == "body"]) + sum(_expanded_size(child, attached) for child in element)
+    size = np.array([1.0, element.tag == "body", element.tag in ("geom", "site")])
+    size += sum(_expanded_size(child, attached) for child in element)
     if element.tag == "attach":
         size += attached.get(element.get("model"), 0)
     if element.tag == "replicate":
         size *= min(abs(_count(element.get("count", "1"))), MAX_XML_ELEMENTS + 1)
-    if not (size[0] <= MAX_XML_ELEMENTS and size[1] <= MAX_LINKS):
-        raise InputError(f"it makes more than the limit of {MAX_LINKS:,} bodies or {MAX_XML_ELEMENTS:,} elements")
+    for count, (what, limit) in zip(size, MOST.items(), strict=True):
+        if not count <= limit:
+            raise InputError(f"it makes more than the limit of {limit:,} {what}")
     return size
 
 

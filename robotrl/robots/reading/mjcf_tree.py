@@ -8,6 +8,7 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.robots.reading.model import Drive
 from robotrl.robots.reading.tree import (
+    MAX_CHAIN,
     WORLD,
     Joint,
     Link,
@@ -36,7 +37,7 @@ def tree_of(model: mujoco.MjModel, floating: bool, lost_meshes: dict[str, list[s
     if others := [body_names[i] for i in range(1, model.nbody) if not model.body_parentid[i] and i not in roots]:
         tree.notices.append(f"left out, as no part of the robot: {listing(others)}")
 
-    links = {0: tree.root}
+    links, depths = {0: tree.root}, {0: 0}
     for index in np.flatnonzero(np.isin(model.body_rootid, roots)).tolist():
         body = model.body(index)
         axes = pose(quat=body.iquat)[:3, :3]
@@ -44,6 +45,9 @@ def tree_of(model: mujoco.MjModel, floating: bool, lost_meshes: dict[str, list[s
         link.centre, link.inertia = body.ipos.copy(), axes * body.inertia @ axes.T
         link.lost_meshes = lost_meshes.get(body.name, [])
         links[body.parentid[0]].children.append(link)
+        depths[index] = depths[body.parentid[0]] + 1
+        if depths[index] > MAX_CHAIN:
+            raise InputError(f"body {link.name!r} ends a chain longer than the limit of {MAX_CHAIN} links")
     del links[0]
 
     own = [i for i in range(model.njnt) if model.jnt_bodyid[i] in links]

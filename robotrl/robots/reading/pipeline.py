@@ -29,9 +29,7 @@ def read_file(
     path: Path, floating: bool, package_paths: Sequence[Path], xacro_args: Mapping[str, str], length_scale: float | None
 ) -> Model:
     if length_scale is not None and not 1e-6 <= length_scale <= 1e3:
-        raise InputError(
-            f"the length scale is the metres in one of the file's units, such as 0.001; not {length_scale}"
-        )
+        raise InputError(f"the length scale is the metres in one unit of the file, such as 0.001; not {length_scale}")
     documents, finder = Documents(), Finder(path, package_paths)
     root = documents.read(path)
     if is_xacro(root, path):

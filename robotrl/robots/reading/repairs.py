@@ -29,14 +29,15 @@ def check_joints(tree: Tree) -> None:
             names.add(joint.name)
             if negative := [key for key in ("damping", "frictionloss", "armature") if joint.options.get(key, 0) < 0]:
                 raise InputError(f"joint {joint.name!r}, of link {link.name!r}: its {negative[0]} is negative")
-    for follower in tree.mimics:
-        chain = [follower]
-        while chain[-1] in tree.mimics:
-            if (leader := tree.mimics[chain[-1]].leader) not in names:
-                raise InputError(f"joint {chain[-1]!r} mimics an {unknown('moving joint', leader, names)}")
-            if leader in chain:
+    for name in tree.mimics:
+        followers = set()
+        while name in tree.mimics:
+            followers.add(name)
+            if (leader := tree.mimics[name].leader) not in names:
+                raise InputError(f"joint {name!r} mimics an {unknown('moving joint', leader, names)}")
+            if leader in followers:
                 raise InputError(f"joint {leader!r} mimics itself")
-            chain.append(leader)
+            name = leader
 
 
 def repair(tree: Tree, floating: bool) -> None:
@@ -59,6 +60,7 @@ def repair(tree: Tree, floating: bool) -> None:
             _gather_mass(link)
             if not link.mass and (link.joints or floating):
                 tree.notices.append(f"link {link.name!r} moves but has no mass; {_invent_mass(link, token)}")
+        link.inertia = _nearest_possible(link.inertia)
 
     motors = [joint for joint in tree.joints() if joint.name not in tree.mimics and joint.drive.actuated is not False]
     if unlimited := [joint.name for joint in motors if joint.drive.max_torque is None]:
@@ -66,8 +68,8 @@ def repair(tree: Tree, floating: bool) -> None:
 
 
 def _mend_inertia(link: Link, robot_size: float) -> str | None:
-    moments, axes = np.linalg.eigh(link.inertia)
-    oversized = any(link.shapes) and gyration_radius(link) > 10 * robot_size
+    moments = np.linalg.eigvalsh(link.inertia)
+    oversized = bool(link.shapes) and gyration_radius(link) > 10 * robot_size
     if moments[0] < LEAST_INERTIA or oversized:
         fault = "a zero inertia" if abs(moments).max() < LEAST_INERTIA else "an impossible inertia"
         if solid := _solid(link.shapes):
@@ -75,12 +77,19 @@ def _mend_inertia(link: Link, robot_size: float) -> str | None:
             return f"{fault} was replaced by that of the shapes"
         link.inertia = _ball(link.mass)
         return f"{fault} was replaced by that of a ball"
-    excess = moments[2] - moments[1] - moments[0]
-    if excess > -1e-5 * moments[2]:  # with room for the digits that are lost in writing
-        link.inertia = axes * (moments + np.array([1, 1, -1]) * (excess + 2e-5 * moments[2]) / 3) @ axes.T
-    if excess > ROUNDING * moments[2]:
+    if moments[2] - moments[1] - moments[0] > ROUNDING * moments[2]:
+        link.inertia = _nearest_possible(link.inertia)
         return "an impossible inertia (one moment above the sum of the others) was replaced by the nearest possible"
     return None
+
+
+def _nearest_possible(inertia: Array) -> Array:
+    """No moment may exceed the sum of the others, even after digits are lost in writing them."""
+    moments, axes = np.linalg.eigh(inertia)
+    excess, room = moments[2] - moments[1] - moments[0], 1e-5 * moments[2]
+    if excess <= -room:
+        return inertia
+    return axes * (moments + np.array([1, 1, -1]) * max(excess, 0) / 3 + room) @ axes.T
 
 
 def _stand_in(link: Link) -> str:
@@ -112,7 +121,6 @@ def _invent_mass(link: Link, token: float) -> str:
     shapes = [replace(shape, pose=at @ shape.pose) for part, at in link.placed(rigid=True) for shape in part.shapes]
     if (solid := _solid(shapes)) and solid.mass > token:
         link.mass, link.centre, link.inertia = solid.mass, solid.centre, solid.inertia
-        _mend_inertia(link, np.inf)
         return f"it now has {link.mass:.3g} kg, as if its shapes were filled with water"
     link.mass, link.inertia = token, _ball(token)
     return f"it now has a token {token:.2g} kg"

@@ -13,6 +13,7 @@ from robotrl.robots.reading.model import Drive
 from robotrl.runtime.signals import Array
 
 MAX_LINKS = 1000
+MAX_SHAPES = 5000
 MAX_CHAIN = 100
 MAX_NAME_LENGTH = 200
 MAX_NUMBER = 1e12

@@ -11,7 +11,17 @@ from robotrl.errors import InputError, unknown
 from robotrl.robots.reading.meshes import Meshes
 from robotrl.robots.reading.model import Drive
 from robotrl.robots.reading.paths import Finder
-from robotrl.robots.reading.tree import MAX_CHAIN, MAX_LINKS, Joint, Link, Mimic, Tree, checked_name, listing
+from robotrl.robots.reading.tree import (
+    MAX_CHAIN,
+    MAX_LINKS,
+    MAX_SHAPES,
+    Joint,
+    Link,
+    Mimic,
+    Tree,
+    checked_name,
+    listing,
+)
 from robotrl.robots.reading.urdf_parts import ShapeReader, child, number, numbers, origin
 
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
@@ -22,8 +32,8 @@ def read_urdf(robot: Element, finder: Finder) -> Tree:
     elements = robot.findall("link")
     if not elements:
         raise InputError("it has no links; if it only defines macros, give the file that uses them")
-    if len(elements) > MAX_LINKS:
-        raise InputError(f"it has more than the limit of {MAX_LINKS:,} links")
+    if len(elements) > MAX_LINKS or len(robot.findall("link/*/geometry")) > MAX_SHAPES:
+        raise InputError(f"it has more than the limit of {MAX_LINKS:,} links or {MAX_SHAPES:,} shapes")
     links: dict[str, Link] = {}
     for element in elements:
         with _about(element) as name:
@@ -102,7 +112,7 @@ def _joints(name: str, element: Element, tree: Tree, unlimited: list[str]) -> li
 
     limit, dynamics, mimic = (child(element, tag) for tag in ("limit", "dynamics", "mimic"))
     effort, speed = (number(limit, key, unbounded=True) for key in ("effort", "velocity"))
-    drive = Drive(*(value if 0 < value < np.inf else None for value in (effort, speed)))
+    drive = Drive(effort if 0 < effort < np.inf else None, speed if 0 < speed < np.inf else None)
     options = {"damping": number(dynamics, "damping"), "frictionloss": number(dynamics, "friction")}
     joint = Joint(name, "slide" if kind == "prismatic" else "hinge", axis, drive=drive, options=options)
     if kind != "continuous":

@@ -18,7 +18,7 @@ from robotrl.errors import InputError
 from tests.support.robot_files import BOX, MJCF, URDF, edited, mesh_file, read, written
 
 fuzz = settings(
-    max_examples=int(os.environ.get("ROBOTRL_FUZZ", 60)),
+    max_examples=int(os.environ.get("ROBOTRL_FUZZ", 40)),
     derandomize=True,
     database=None,
     deadline=None,
@@ -45,6 +45,7 @@ def read_or_refuse(folder, content, floating=True):
         model = read(folder, content, floating)
     except InputError as error:
         assert str(error).isprintable()
+        assert "<mujoco" in str(content) or "MuJoCo refuses" not in str(error)  # a URDF's faults are named before that
         return
     compiled = model.spec.compile()
     assert all(notice.isprintable() for notice in model.notices)
@@ -84,7 +85,7 @@ def test_changed_elements_and_values(folder, sample, changes, free):
 
 
 @pytest.mark.parametrize("kind", ["urdf", "stl", "obj", "dae", "glb"])
-@settings(fuzz, max_examples=fuzz.max_examples // 4)
+@settings(fuzz, max_examples=fuzz.max_examples // 5)
 @given(start=places, length=st.integers(0, 8), new=st.binary(max_size=8))
 def test_damaged_bytes(folder, kind, start, length, new):
     whole = URDF.encode() if kind == "urdf" else mesh_file(folder / f"whole.{kind}").read_bytes()

@@ -128,6 +128,13 @@ def test_an_unusable_inertia_is_repaired(tmp_path, given, notice, moments):
     np.testing.assert_allclose(inertia_of(model.spec.compile().body("thigh")), np.diag(moments), rtol=1e-4, atol=1e-12)
 
 
+@pytest.mark.parametrize("moments", [(2e-3, 2e-3, 1e-12), (1e-3, 1e-3, 2.0001e-3)], ids=["needle", "rounded disc"])
+def test_an_inertia_at_the_edge_of_the_possible_is_kept(tmp_path, moments):
+    model = read(tmp_path, edited(URDF, THIGH_INERTIA, 'ixx="{}" iyy="{}" izz="{}"'.format(*moments)))
+    np.testing.assert_allclose(inertia_of(model.spec.compile().body("thigh")), np.diag(moments), atol=1e-7)
+    assert not model.notices
+
+
 def test_a_moving_link_without_mass_gets_one(tmp_path):
     model = read(tmp_path, edited(URDF, '<mass value="0.5"/>', "", '<mass value="0.2"/>', ""))
     assert [notice.split(" moves but has no mass")[0] for notice in model.notices] == ["link 'thigh'", "link 'shin'"]
@@ -195,6 +202,7 @@ REFUSED = {
     "limit of 100,000 elements": added("<a/>" * 100_000),
     "limit of 16,777,216 bytes": added(" " * 2**24),
     "limit of 1,000 links": added(*(f'<link name="{i}"/>' for i in range(1000))),
+    "or 5,000 shapes": added('<link name="a">', "<visual><geometry/></visual>" * 5000, "</link>"),
     "limit of 100 links": added(*(f'<link name="{i + 1}"/>' + joint(i or "foot", i + 1) for i in range(100))),
 }
 

@@ -1,6 +1,8 @@
 import pytest
 
+from robotrl.errors import InputError
 from robotrl.robots.reading import macros
+from robotrl.robots.reading.macro_worker import evaluate
 from tests.support.robot_files import URDF, assert_same, edited, read, refusal, written
 
 
@@ -40,16 +42,13 @@ def test_a_dollar_sign_in_plain_urdf_is_text(tmp_path):
 
 REFUSED = {
     "may not use .__class__": computing("${(lambda: ().__class__.__base__)()}"),
-    "may not use .gi_frame of a generator": computing("${(i for i in [1]).gi_frame}"),
     "may not use .gi_code": using("""<gazebo a="$(eval ${'(i for i in [1]'+'%c' % 41}.gi_code)"/>"""),
-    "may not reach into": computing("${('%c0.real%c' % (123, 125)).format(1)}"),
     "name 'vars' is not defined": computing("${python.vars(python.type(python))}"),
     "without end": using('<xacro:macro name="m"><xacro:m/></xacro:macro><xacro:m/>'),
     "bytes of memory": computing("${'a' * 2**31}"),
     "expand to more than the limit": computing("${'a' * 2**24}"),
     "entities are not expanded": using('<xacro:include filename="entities.xacro"/>'),
     "cannot find the included package://a/robot.urdf": using('<xacro:include filename="$(find a)/robot.urdf"/>'),
-    "name 'length' is not defined": computing("${length}"),
 }
 
 
@@ -57,6 +56,15 @@ REFUSED = {
 def test_expressions_and_includes_are_bounded(tmp_path, cause):
     written(tmp_path / "entities.xacro", '<!DOCTYPE robot [<!ENTITY a "b">]><robot/>')
     assert cause in refusal(tmp_path, REFUSED[cause])
+
+
+@pytest.mark.parametrize(
+    "expression", ["(i for i in [1]).gi_frame", "[__import__ for i in [1]]", "'{0.real}'.format(1)", "str.format"]
+)
+def test_an_expression_reaches_only_plain_data(expression):
+    assert evaluate("'{:.1f}'.format(length.real).upper()", {"length": 2}) == "2.0"
+    with pytest.raises(InputError, match="may not"):
+        evaluate(expression, {"str": str})
 
 
 def test_an_endless_expression_is_stopped(tmp_path, monkeypatch):
