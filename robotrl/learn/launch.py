@@ -48,7 +48,7 @@ class Launch:
                 self._attempt.set("failure", f"rank {self.ranks.rank}: {message}".encode(errors="replace").decode())
             elif self._attempt.check(["failure"]):
                 message, status = self._attempt.get("failure").decode(), 2
-            if self._attempt.add(f"told/{self.ranks.rank - self.ranks.local_rank}", 1) > 1:
+            if self._attempt.add(f"told/{os.environ.get('GROUP_RANK')}", 1) > 1:
                 return None, status
         return message, status
 

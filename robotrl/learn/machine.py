@@ -20,7 +20,7 @@ def take_device(first: torch.device, ranks: Ranks) -> torch.device:
     """The ranks of a machine take one GPU each, counting from `first`."""
     if first.type != "cuda":
         return first
-    if first.index + ranks.local_size > (found := torch.cuda.device_count()):
+    if first.index + ranks.local_rank >= (found := torch.cuda.device_count()):
         raise InputError(
             f"{ranks.local_size} ranks on this machine need a GPU each from {first} on, and torch finds {found}: "
             "lower --nproc-per-node, or give --device cpu"

@@ -115,7 +115,7 @@ class Trainer:
         worlds = f"{self.recipe.envs} worlds" + f" over {self.ranks.size} ranks" * (self.ranks.size > 1)
         text = f"{worlds} in {self.sim}, learning on {self.device} in {precision}"
         lopsided = self.robot.kind == "legged" and self._seeks_symmetry() and not self.symmetric
-        return text + " meanwhile" * self.recipe.overlap + "; the robot is not symmetric" * lopsided
+        return text + ", with overlap" * self.recipe.overlap + "; the robot is not symmetric" * lopsided
 
     def deployed(self) -> torch.nn.Module:
         return self.agent.policy

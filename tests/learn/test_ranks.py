@@ -121,7 +121,8 @@ def test_each_rank_of_a_machine_takes_its_own_gpu(monkeypatch):
     assert [take_device(torch.device("cuda", first), ranks).index for first in (0, 1)] == [1, 2]
     assert [device.index for device in current] == [1, 2]
     with pytest.raises(InputError, match="need a GPU each from cuda:0 on, and torch finds 3"):
-        take_device(torch.device("cuda", 0), dataclasses.replace(ranks, local_size=4))
+        take_device(torch.device("cuda", 0), dataclasses.replace(ranks, local_rank=3, local_size=4))
+    assert take_device(torch.device("cuda", 0), Ranks(rank=3, size=4, local_size=4)).index == 0  # a virtual local rank
 
 
 @pytest.mark.parametrize(("variables", "threads"), [({}, [3]), ({"OMP_NUM_THREADS": "1"}, [])])

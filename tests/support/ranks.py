@@ -11,6 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 import torch
 import torch.distributed as dist
@@ -127,13 +128,19 @@ class Workers:
             self.running.pop().kill()
 
 
+def _without_report(line):
+    """Its plots take seconds, and have nothing to do with ranks."""
+    with mock.patch("robotrl.commands.learning.write_report"):
+        return main(line)
+
+
 def _work(line, variables, folder):
     os.chdir(folder)
     os.environ.update({name: str(value) for name, value in variables.items()})
     for descriptor, name in enumerate(("stdout", "stderr"), 1):
         os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     torch.set_num_threads(1)
-    sys.exit(main(line))
+    sys.exit(_without_report(line))
 
 
 def _under_torchrun():
@@ -151,7 +158,7 @@ def _under_torchrun():
         return lived[-1]
 
     Trainer.iterate = watched
-    return main()
+    return _without_report(sys.argv[1:])
 
 
 if __name__ == "__main__":
