@@ -1,71 +1,26 @@
-"""One training: its recipe, an iteration, and its checkpoint."""
+"""One training: its set-up, an iteration, and its checkpoint."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
-from typing_extensions import Self
 
-from robotrl.engines import CPU, choose, simulates_on_gpu
+from robotrl.engines import CPU, choose
 from robotrl.engines.graphs import Graphs
 from robotrl.errors import InputError
 from robotrl.learn.agent import Agent
 from robotrl.learn.machine import keep_freed_memory, one_torch_thread, require_memory, seeded, take_device
 from robotrl.learn.metrics import Row
 from robotrl.learn.overlap import Overlap
-from robotrl.learn.ppo import Ppo, PpoSettings, UpdateSettings, number_type
+from robotrl.learn.ppo import Ppo, PpoSettings, number_type
 from robotrl.learn.ranks import ALONE, Ranks
+from robotrl.learn.recipe import Recipe
 from robotrl.learn.rollout import Collector, Rollout
 from robotrl.networks.observe import Observer
-from robotrl.robots.description import Robot, load_robot
+from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import Mirror
-from robotrl.settings import Checked, Count, Seed, from_mapping
-from robotrl.tasks.randomization import Randomization, Variation
-from robotrl.tasks.task import Task
-
-# A GPU steps this many times a CPU's worlds. The steps grow with them, so that there are as many updates.
-GPU_BATCHES = 4
-
-
-@dataclass(frozen=True, kw_only=True)
-class Recipe(Checked):
-    """All that decides the result of a training, besides the robot."""
-
-    task: Task
-    seed: Seed = 0
-    steps: Count = 3_000_000
-    """Control steps over all worlds, rounded up to whole rollouts."""
-    envs: Count = 1024
-    """Worlds simulated at once, over all ranks."""
-    sim: str | None = None
-    """mujoco, warp, genesis or, for a multirotor, light; by default the fastest that is usable here."""
-    device: str | None = None
-    """cpu, cuda or cuda:N; by default a GPU if the engine can use one."""
-    max_contacts: Count | None = None
-    """Room for contacts in each world, on MuJoCo Warp or Genesis."""
-    cuda_graphs: bool = True
-    """On a GPU, replay each step of the rollout and of the update as CUDA graphs."""
-    overlap: bool = False
-    """Simulate the next rollout while the update runs, for physics on the CPU beside a learner on a GPU."""
-    ppo: UpdateSettings = PpoSettings()
-    randomize: Variation = Randomization()
-
-    @classmethod
-    def of(cls, task: Task, command: str = "train", body: Robot | None = None, **values: Any) -> Self:
-        """With the defaults that suit `task` and the robot, which is `body` or is named in `values`; under `values`."""
-        body = load_robot(values["robot"]) if body is None and "robot" in values else body
-        if body is not None and command == "train":  # the other commands go on with a task that is already scaled
-            task = task.for_robot(body)
-        usual = task.randomization if body is None else task.randomization_for(body)
-        given: dict[str, Any] = {"task": task, "randomize": usual} | values
-        plain = cls(**given)
-        suited = {name: value for name, value in task.recipes.get(command, {}).items() if name not in values}
-        recipe = from_mapping(cls, suited, f"the defaults of {task.name}", plain)
-        if "envs" in values or not simulates_on_gpu(recipe.sim, recipe.device, task.kind):
-            return recipe
-        return replace(recipe, envs=GPU_BATCHES * recipe.envs, steps=values.get("steps", GPU_BATCHES * recipe.steps))
 
 
 class Trainer:
