@@ -13,7 +13,8 @@ from typing import Any, ParamSpec, Protocol, TypeVar
 import torch
 from torch import Tensor
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 Part = Callable[[], object]
 WAITED = "called a synchronizing"  # how torch's warning begins
 
