@@ -51,7 +51,8 @@ class Choices(Checked):
 
     def per_joint(self, setting: str, joints: Sequence[str]) -> dict[str, float]:
         """A later entry overrides an earlier one."""
-        flag, values = f"--{setting}".replace("_", "-"), {}
+        flag = f"--{setting}".replace("_", "-")
+        values: dict[str, float] = {}
         for entry in getattr(self, setting):
             pattern, _, text = entry.rpartition("=")
             try:

@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 import yaml
+from trimesh.exchange.stl import export_stl
 
 from robotrl.robots.guessing.draft import Draft
 from robotrl.robots.guessing.model_file import model_xml
@@ -45,7 +46,7 @@ def folder_files(draft: Draft, meshes: bool) -> dict[str, bytes]:
         "profile.yaml": _commented(_profile(draft), PROFILE_COMMENTS),
         "robot.yaml": _commented(entries | ({"joints": by_pattern(draft.joints)} if draft.joints else {}), COMMENTS),
     }
-    files = {file: surfaces[shape].export(file_type="stl") for shape, file in mesh_files.items()}
+    files = {file: export_stl(surfaces[shape]) for shape, file in mesh_files.items()}
     return files | {name: text.encode() for name, text in texts.items()}
 
 

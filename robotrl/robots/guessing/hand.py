@@ -59,13 +59,13 @@ def find_hand(skeleton: Skeleton, choices: Choices, findings: Findings) -> Hand:
 def _hand_and_gripper(skeleton: Skeleton, choices: Choices) -> tuple[Link, int | None]:
     named = None if choices.tool is None else skeleton.link_named(choices.tool)
     if choices.gripper not in (None, "none"):
-        motors = {skeleton.names[joint]: joint for joint in skeleton.motors()}
-        if choices.gripper not in motors:
-            raise unknown("gripper joint", choices.gripper, [*motors, "none"])
-        finger = skeleton.link_of(motors[choices.gripper])
+        by_name = {skeleton.names[joint]: joint for joint in skeleton.motors()}
+        if choices.gripper not in by_name:
+            raise unknown("gripper joint", choices.gripper, [*by_name, "none"])
+        finger = skeleton.link_of(by_name[choices.gripper])
         if named not in (None, finger.parent):
             raise InputError(f"the tool {choices.tool!r} must be on the link that carries the gripper's finger")
-        return finger.parent or finger, motors[choices.gripper]
+        return finger.parent or finger, by_name[choices.gripper]
     chain = max((link.chain() for link in (named or skeleton.root).tree()), key=len)
     # Fingers are short chains that branch from one link, or one jaw that closes on it.
     hands = [link for link in chain[1:][-LONGEST_FINGER - 1 :] if len(link.children) > 1]

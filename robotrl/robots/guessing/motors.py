@@ -46,7 +46,10 @@ class Tuner:
     def tune(self, legs: Sequence[Leg], wheels: dict[int, float], height: float) -> None:
         skeleton, unit = self.skeleton, self.skeleton.unit
         joints, weight = np.arange(len(unit)), skeleton.mass * GRAVITY
-        is_wheel, radius = np.isin(joints, list(wheels)), np.array([wheels.get(joint, 1.0) for joint in joints])
+        is_wheel, radius = (
+            np.isin(joints, list(wheels)),
+            np.array([wheels.get(joint, 1.0) for joint in joints.tolist()]),
+        )
         in_leg = (
             np.isin(joints, [joint for leg in legs for joint in skeleton.motors(leg.foot.link.chain())]) & ~is_wheel
         )

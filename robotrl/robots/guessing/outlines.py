@@ -7,7 +7,8 @@ import numpy as np
 import trimesh
 
 from robotrl.robots.guessing.links import Link
-from robotrl.robots.guessing.shapes import Shape, capsule_between, fit
+from robotrl.robots.guessing.shapes import Shape, capsule_between, fit, joined
+from robotrl.runtime.signals import Array
 
 MOST_KEPT, MOST_FITTED = 4, 3  # shapes of one link
 MOST_FACES, FEWEST_FACES = 60_000, 200  # of the whole robot; of one simplified mesh
@@ -42,9 +43,9 @@ def dress(links: list[Link], meshes: bool) -> dict[Shape, trimesh.Trimesh]:
         link.looks, by_colour = [shape for shape in kept if shape.mesh is None], defaultdict(list)
         for shape in kept:
             if shape.mesh is not None:
-                by_colour[shape.rgba].append(shape.surface())
+                by_colour[shape.rgba].append(shape)
         for colour, parts in by_colour.items():
-            surface = _simplified(trimesh.util.concatenate(parts), MOST_FACES / faces)
+            surface = _simplified(joined(parts), MOST_FACES / faces)
             if len(surface.faces) >= 4 and surface.area > 1e-10:  # MuJoCo takes no less
                 link.looks.append(Shape("mesh", rgba=colour))
                 surfaces[link.looks[-1]] = surface
@@ -81,7 +82,7 @@ def _stand_ins(link: Link) -> list[Shape]:
 
 def _bones(link: Link) -> list[Shape]:
     """Thin rods from its joint to the next ones, or to its far end."""
-    ends = [child.frame.pos + child.frame.axes @ child.anchor for child in link.children]
+    ends: list[Array] = [child.frame.pos + child.frame.axes @ child.anchor for child in link.children]
     ends = ends or [link.solids[0].pos if link.solids else link.far_end()]
     lengths = [float(np.linalg.norm(end - link.anchor)) for end in ends]
     return [

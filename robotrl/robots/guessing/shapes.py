@@ -1,6 +1,7 @@
 """Primitive shapes, and fitting a few of them round a mesh."""
 
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 import trimesh
@@ -44,11 +45,15 @@ class Shape:
         return trimesh.Trimesh(mesh.vertices @ self.axes.T + self.pos, mesh.faces, process=False)
 
 
+def joined(shapes: list[Shape]) -> trimesh.Trimesh:
+    return cast(trimesh.Trimesh, trimesh.util.concatenate([shape.surface() for shape in shapes]))
+
+
 def surface_points(shapes: list[Shape]) -> Array:
     """Corners, and points spread over the faces between them."""
     if not shapes:
         return np.zeros((0, 3))
-    mesh = trimesh.util.concatenate([shape.surface() for shape in shapes])
+    mesh = joined(shapes)
     spread = trimesh.sample.sample_surface(mesh, SURFACE_POINTS, seed=0)[0]
     corners = np.asarray(mesh.vertices)
     outermost = corners[[*corners.argmin(axis=0), *corners.argmax(axis=0)]]

@@ -148,6 +148,6 @@ class Skeleton:
                 frame = link.frame_named(name)
                 link.sites[site] = Frame(frame.pos + frame.axes @ anchor, np.eye(3))
             softness = {"solref": np.array(equality.solref), "solimp": np.array(equality.solimp)}
-            self.loops.append(element("connect", site1=sites[0], site2=sites[1], **softness))
+            self.loops.append(element("connect", None, site1=sites[0], site2=sites[1], **softness))
         else:
             raise InputError(f"{one!r} is welded or held to something by an equality, which import cannot keep")
