@@ -66,7 +66,7 @@ def main() -> int:
             return adopted.status
         statuses = []
         for model in dict.fromkeys([None, arguments.model]):
-            verdict = check(CheckSettings(folder, profile="go2", model=model))
+            verdict = check(CheckSettings(folder, profile="go2", model=model, sim=("mujoco",)))
             print(verdict.text, flush=True)
             statuses.append(verdict.status)
         print(evaluate(EvalSettings(folder, model=arguments.model)).text)

@@ -38,7 +38,7 @@ class CheckSettings:
     """The file of the policy's task, if that is your own."""
     driver: str | None = None
     """The file of your own driver, in place of the profile's. It is not opened."""
-    sim: tuple[str, ...] = ("mujoco",)
+    sim: tuple[str, ...] = ()
     """Engines on which to play episodes beside MuJoCo, or all. By default all that are installed, unless --quick."""
 
 

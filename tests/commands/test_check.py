@@ -18,7 +18,7 @@ STILL = {"velocity_command": ((0.0, 0.0),) * 3}
 @pytest.fixture
 def check(capsys):
     def run(*arguments):
-        status = main(["check", *map(str, arguments), "--json"])
+        status = main(["check", *map(str, arguments), "--sim", "mujoco", "--json"])
         figures = json.loads(capsys.readouterr().out)
         assert status == (0 if figures["passed"] else 1)
         return figures

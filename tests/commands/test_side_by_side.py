@@ -4,7 +4,7 @@ import pytest
 
 from robotrl.assess.check.verdict import Verdict
 from robotrl.assess.side_by_side import disagreements
-from robotrl.commands.check import CheckSettings, check
+from robotrl.commands.check import CheckSettings, _other_engines, check
 from robotrl.commands.eval import EvalSettings, evaluate, evaluate_on_engines
 from robotrl.errors import InputError
 from robotrl.robots.description import load_robot
@@ -49,6 +49,19 @@ def test_check_compares_the_engines(only_light, tmp_path):
     assert outcome.figures["checks"][-1]["name"] == "engines"
     assert [figures["episodes"] for figures in outcome.figures["engines"].values()] == [24, 24]
     assert "Engines" in (tmp_path / "check.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "others"),
+    [
+        ({}, {"all"}),
+        ({"quick": True}, set()),
+        ({"sim": ("mujoco",)}, set()),
+        ({"quick": True, "sim": ("light",)}, {"light"}),
+    ],
+)
+def test_a_full_check_asks_for_every_engine_and_a_quick_one_for_none(settings, others):
+    assert _other_engines(CheckSettings("go2-walk", **settings)) == others
 
 
 def test_check_refuses_an_unknown_engine_at_once():
