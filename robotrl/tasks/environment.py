@@ -104,9 +104,9 @@ class Environment(Episodes):
         rows.put(self.world.hidden, torch.column_stack([drawn.friction, drawn.payload, delay, drawn.com_offset]))
 
     def _due(self, mean_seconds: float) -> Tensor:
-        """The worlds in which a random event falls now."""
+        """The worlds in which a random event falls now. None at first, so that all engines begin alike."""
         steps = EVENT_STEPS if self.engine.sparse_rows else 1
-        if steps > 1 and self.clock % steps:
+        if self.clock == 1 or self.clock % steps:
             return self._never
         return self.dice.chance(steps / (mean_seconds * self.task.control_hz), self.engine.worlds)
 

@@ -13,6 +13,7 @@ pytest.importorskip("cflib", reason="the extra `crazyflie` is not installed")
 
 import cflib.crtp
 
+from robotrl.assess.crazyflie import tables
 from robotrl.assess.crazyflie.vehicle import SimulatedCrazyflie
 from robotrl.drivers.crazyflie.driver import CrazyflieDriver
 from robotrl.errors import InputError
@@ -185,3 +186,13 @@ def test_it_connects_to_a_vehicle_that_is_switched_on_later():
 def test_a_malformed_address_is_refused(uri):
     with pytest.raises(InputError, match="uri must be like radio://"):
         CrazyflieDriver(bare_setup("crazyflie", uri=uri))
+
+
+def test_a_log_block_survives_an_early_start_and_a_repeated_creation():
+    logs = tables.Logs({"a.x": "h", "a.y": "h"})
+    create, append = (
+        bytes([command, 1, 0, number, 0]) for number, command in enumerate((tables.CREATE, tables.APPEND))
+    )
+    for request in (create, bytes([tables.START, 1, 1]), append, create):
+        logs.answer(1, request)
+    assert [block[4:] for block in logs.due(0.0, lambda: {"a.x": 1, "a.y": 2})] == [bytes([1, 0, 2, 0])]

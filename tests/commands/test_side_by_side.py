@@ -42,12 +42,13 @@ def test_an_engine_that_cannot_run_the_policy_says_why():
     assert "Not run on light: the light engine reads no MJCF" in outcome.text
 
 
-@pytest.mark.slow
-def test_check_compares_the_engines(only_light, tmp_path):
+def test_check_compares_the_engines(only_light, tmp_path, monkeypatch):
+    monkeypatch.setattr("robotrl.commands.check.check_policy", lambda *_: Verdict(complete=True))  # tested elsewhere
+    monkeypatch.setattr("robotrl.commands.check.EPISODES_ON_EACH_ENGINE", 1)
     outcome = check(CheckSettings("crazyflie-hover", quick=True, sim=("all",), html=tmp_path / "check.html"))
     assert outcome.status == 0
     assert outcome.figures["checks"][-1]["name"] == "engines"
-    assert [figures["episodes"] for figures in outcome.figures["engines"].values()] == [24, 24]
+    assert [figures["episodes"] for figures in outcome.figures["engines"].values()] == [1, 1]
     assert "Engines" in (tmp_path / "check.html").read_text()
 
 

@@ -38,7 +38,7 @@ FAULTS = {
 class ShapesOnly(FieldEngine):
     """All of an engine but its physics."""
 
-    name, sparse_rows, contact_friction = "warp", False, None
+    name, sparse_rows, contact_friction, ray_caster = "warp", False, None, None
 
     def step(self, joint_targets):
         return self._state(joint_targets[:, 0, 0] > 0)

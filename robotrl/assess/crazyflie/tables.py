@@ -50,7 +50,9 @@ class Logs:
             self._blocks.clear()
             return bytes([RESET, 0, 0])
         error = 0
-        if data[0] in (CREATE, APPEND):
+        if data[0] == CREATE and data[1] in self._blocks:  # sent again, since the answer was late
+            error = errno.EEXIST
+        elif data[0] in (CREATE, APPEND):
             entries = struct.iter_unpack(
                 "<BH", data[2 : len(data) - (len(data) - 2) % 3]
             )  # cflib may leave half of one
@@ -58,8 +60,8 @@ class Logs:
             names = names + [list(self._letters)[number] for _, number in entries]
             if struct.calcsize(self._layout(names)) > LARGEST_BLOCK:
                 error = errno.E2BIG
-            else:
-                self._blocks[data[1]] = Block(names)
+            else:  # cflib may have started the block before it appends to it
+                self._blocks.setdefault(data[1], Block([])).names = names
         elif data[0] == START:
             self._blocks[data[1]].period = data[2] / 100
         else:
