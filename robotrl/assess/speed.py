@@ -44,9 +44,10 @@ def measure_speed(robot: Robot, recipe: Recipe, seconds: float) -> Speed:
     steps, began = trainer.steps, time.perf_counter()
     while (took := time.perf_counter() - began) < seconds or trainer.steps == steps:
         trainer.iterate()  # which ends by waiting for the device
+    training_rate = (trainer.steps - steps) / took  # before timing the physics adds steps
     return Speed(
         physics_steps_per_second=_physics_rate(trainer),
-        training_steps_per_second=(trainer.steps - steps) / took,
+        training_steps_per_second=training_rate,
         peak_megabytes=peak / 1e6,
         kilobytes_per_world=(peak - fixed) / 1e3 / recipe.envs,
     )

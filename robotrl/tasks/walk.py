@@ -12,7 +12,7 @@ from robotrl.networks.balance import Balance
 from robotrl.networks.gait import Clock, Drift, EasedCommand, Skid, Stride, clock_hands
 from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer
 from robotrl.robots.description import Robot
-from robotrl.robots.size import is_biped
+from robotrl.robots.size import is_biped, size_of
 from robotrl.robots.symmetry import TWIST, Mirror
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.dice import Dice
@@ -20,6 +20,7 @@ from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.scaling import LENGTH, PACED_RATE, PACED_SPEED, RATE, SPEED
 from robotrl.tasks.world import HIDDEN_MIRROR, World
 
+BRISKER = 1.2  # a large robot whose motors allow it steps this much faster than its size suggests, to answer shoves
 BIPED_SHARE = 0.6  # of the speeds and the step height of a quadruped with its legs
 BIPED_ALIVE = 1.5  # times the usual pay: its costs are higher, and a fall must still lose much
 
@@ -74,7 +75,11 @@ class Walk(LeggedTask):
             gentler = {name: round(BIPED_SHARE * getattr(sized, name), 4) for name in names}
             weights = dataclasses.replace(sized.weights, alive=BIPED_ALIVE * sized.weights.alive)
             return dataclasses.replace(sized, weights=weights, **gentler)
-        return dataclasses.replace(sized, sideways_speed=0.0) if len(robot.feet) == 2 else sized
+        if len(robot.feet) == 2:
+            return dataclasses.replace(sized, sideways_speed=0.0)
+        if (size := size_of(robot)).length > 1 and size.pace == 1:
+            return dataclasses.replace(sized, gait_hz=min(self.gait_hz, round(BRISKER * sized.gait_hz, 2)))
+        return sized
 
     def observe(self, robot: Robot) -> Observer:
         eased = EasedCommand(self.control_hz, marks_time=is_biped(robot))

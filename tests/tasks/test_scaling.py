@@ -29,10 +29,10 @@ def test_another_pose_or_a_little_more_mass_changes_nothing(go2, tmp_path):
     assert size_of(load_robot(folder)) == Size()
 
 
-def test_a_robot_four_times_as_long_goes_twice_as_fast_in_half_as_many_steps(tmp_path):
+def test_a_robot_four_times_as_long_goes_twice_as_fast_in_fewer_steps(tmp_path):
     recipe = Recipe.of(Walk(), body=legged(tmp_path / "horse", link=1.08, mass=202))
     task, randomize = recipe.task, recipe.randomize
-    assert (task.forward_speed, task.yaw_rate, task.gait_hz, task.step_height) == (2, 0.5, 1.5, 0.26)
+    assert (task.forward_speed, task.yaw_rate, task.gait_hz, task.step_height) == (2, 0.5, 1.8, 0.26)
     assert (task.weights.velocity, task.weights.bounce, task.weights.wobble, task.weights.alive) == (2, 0.25, 0.2, 9)
     assert (randomize.payload, randomize.com_offset, randomize.shove_speed) == ((-8, 40), 0.08, (0.6, 1.3))
 

@@ -18,7 +18,7 @@ LEG_LAG = 0.14  # kd over kp, in units of the root of height over gravity
 SAG, BANDWIDTH, DAMPING_RATIO = 0.02, (35.0, 80.0), 0.7  # of an arm's joint: radians under its load; rad/s
 CARRIED_SLACK = 3  # the arms and waist of a robot that walks are this many times softer
 # Radians of error, at the least, before a motor is at its limit.
-SATURATION = {"leg": 0.15, "biped": 0.3, "arm": 0.1}
+SATURATION = {"leg": 0.5, "biped": 0.3, "arm": 0.1}
 ACTION, SIDEWAYS_ACTION = 0.5, 0.6  # radians; and the share of that for a joint that does not bend its leg
 WHEEL_ACTION = 0.7  # m/s
 BOARD_PERIOD = 0.002  # seconds: damping must stay stable when a motor's board applies it at this rate
