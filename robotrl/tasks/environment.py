@@ -39,6 +39,7 @@ class Environment(Episodes):
         longest_delay = randomization.command_delay[1] * task.control_hz
         self.command_delay = DelayLine(worlds, len(robot.joints), longest_delay, engine.substeps, device)
         self.clock = torch.tensor(0)  # steps so far, on the host whatever the device
+        self._begun = False
         self._never = torch.zeros_like(self.ended)
         # A user's commands, [worlds, 3], in place of random ones. Episodes then never time out.
         self.steering: Tensor | None = None
@@ -70,6 +71,7 @@ class Environment(Episodes):
                 changing.put(world.command, task.commands(dice, changing.count))
         else:
             world.command.copy_(self.steering)
+        self._begun = True
         signals = self.sensors.read(state, fresh) | {"velocity_command": world.command.clone()}
         return Step(
             signals, rewards, failures, reward, failed, timed_out, fresh, fresh | ((commanded | shoved) & ~failed)
@@ -106,7 +108,7 @@ class Environment(Episodes):
     def _due(self, mean_seconds: float) -> Tensor:
         """The worlds in which a random event falls now. None at first, so that all engines begin alike."""
         steps = EVENT_STEPS if self.engine.sparse_rows else 1
-        if self.clock == 1 or self.clock % steps:
+        if not self._begun or (steps > 1 and self.clock % steps):
             return self._never
         return self.dice.chance(steps / (mean_seconds * self.task.control_hz), self.engine.worlds)
 

@@ -46,7 +46,7 @@ def test_weak_motors_stand_straighter_and_a_larger_robot_is_stiffer(tmp_path):
     weak = imported(toys.quadruped(effort=5), "legged", tmp_path, "--overwrite")
     large = imported(toys.quadruped(scale=2, effort=300), "legged", tmp_path, "--overwrite")
     assert weak.standing_height > 1.1 * usual.standing_height
-    assert weak.action_scale[2] < usual.action_scale[2]
+    assert weak.kp[2] < usual.kp[2] and weak.kp[2] * weak.action_scale[2] <= weak.max_torque[2]
     assert large.kp[2] > 8 * usual.kp[2]
 
 
