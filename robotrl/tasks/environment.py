@@ -44,6 +44,10 @@ class Environment(Episodes):
         # A user's commands, [worlds, 3], in place of random ones. Episodes then never time out.
         self.steering: Tensor | None = None
 
+    def reset(self) -> Step:
+        self._begun = False
+        return super().reset()
+
     def _idle_commands(self) -> Mapping[str, Tensor]:
         return {"joint_pos_target": self.world.target}
 
