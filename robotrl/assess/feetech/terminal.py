@@ -43,7 +43,8 @@ class Terminal:
     def serve(self) -> list[Packet]:
         """Obey and answer all that has come, and return it."""
         with contextlib.suppress(BlockingIOError):
-            self._stream += os.read(self._near, 65536)
+            if select.select([self._near], [], [], 0)[0]:  # a terminal's read can wait, even when told not to
+                self._stream += os.read(self._near, 65536)
         packets = take_packets(self._stream)
         replies = b"".join(reply for packet in packets for reply in self._replies(packet))
         with contextlib.suppress(BlockingIOError):  # nobody is reading
