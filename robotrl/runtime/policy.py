@@ -9,7 +9,7 @@ import onnxruntime
 from robotrl.errors import InputError, unknown
 from robotrl.files import read_bytes, shipped
 from robotrl.runtime.manifest import METADATA_KEY, Manifest
-from robotrl.runtime.signals import FIXED_SIZES, OUTPUTS, PER_JOINT, Array, Signals, is_input
+from robotrl.runtime.signals import FIXED_SIZES, OUTPUTS, PER_JOINT, PRIVILEGED, Array, Signals, is_input
 
 MAX_POLICY_BYTES = 512 * 1024 * 1024
 OLDEST_ONNXRUNTIME = (1, 16)
@@ -39,7 +39,8 @@ def find_policy(policy: str | Path) -> Path:
 class Policy:
     """A policy file and its memory. Call `step` once every control step; every array has a batch axis first."""
 
-    def __init__(self, policy: str | Path) -> None:
+    def __init__(self, policy: str | Path, simulated: bool = False) -> None:
+        """A teacher opens only where it will be `simulated`, with its task's true state at hand."""
         self.path = find_policy(policy)
         self.session = open_session(read_bytes(self.path, MAX_POLICY_BYTES), self.path)
         metadata = self.session.get_modelmeta().custom_metadata_map
@@ -53,6 +54,11 @@ class Policy:
         if self.outputs.pop("next_state", None) != self._state_shape:
             raise InputError(f"{self.path}: state and next_state must come together, with one shape")
         self._check_signals()
+        if PRIVILEGED in self.inputs and not simulated:
+            raise InputError(
+                f"{self.path} is a teacher, which reads what no robot can sense: "
+                "make a student of its run with `robotrl distill`, and use that"
+            )
         self._fetched = [*self.outputs, "next_state"] if self._state_shape else list(self.outputs)
         self._feed: Signals | None = None
         self.reset()

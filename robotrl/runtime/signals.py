@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating]
 Signals = dict[str, Array]
 
+PRIVILEGED = "privileged"  # a teacher's input: what the critic sees, which only simulation supplies
 INPUTS = (
     "joint_pos",
     "joint_vel",
@@ -23,6 +24,7 @@ INPUTS = (
     "image",
     "depth",
     "observation",
+    PRIVILEGED,
 )
 OUTPUTS = (
     "joint_pos_target",
