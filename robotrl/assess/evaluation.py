@@ -13,8 +13,10 @@ from torch import Tensor
 from robotrl.assess.stage import Stage, command_ranges
 from robotrl.engines.protocol import Engine
 from robotrl.networks.gait import stepping
+from robotrl.robots.description import Robot
 from robotrl.robots.size import size_of
 from robotrl.runtime.policy import Policy
+from robotrl.settings import Checked, NonNegative, Positive, from_mapping
 from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.randomization import NO_RANDOMIZATION, Randomization
 from robotrl.tasks.scaling import MASS, RATE, SPEED, scaled
@@ -33,6 +35,22 @@ class Marks:
 
     velocity: Annotated[float, SPEED] = VELOCITY_MARK
     yaw_rate: Annotated[float, RATE] = YAW_RATE_MARK
+
+
+@dataclass(frozen=True)
+class Demands(Checked):
+    """The marks, and the payload and shove under which they must be met."""
+
+    velocity: Annotated[Positive, SPEED] = VELOCITY_MARK
+    yaw_rate: Annotated[Positive, RATE] = YAW_RATE_MARK
+    payload: Annotated[NonNegative, MASS] = 2.0
+    shove: Annotated[NonNegative, SPEED] = 0.5
+
+
+def demands_on(robot: Robot) -> Demands:
+    """The Go2's, scaled to the robot, under what its robot.yaml gives as `marks`."""
+    sized = scaled(Demands(), size_of(robot))
+    return from_mapping(Demands, robot.marks, f"{robot.folder / 'robot.yaml'}, marks", sized)
 
 
 @dataclass(frozen=True)
@@ -85,18 +103,21 @@ def evaluate_policy(
         count = len(range(index, episodes, len(conditions)))
         commands, own_seed = trial_commands(ranges, count, generator), seed + EVALUATION_SEED_OFFSET * (index + 1)
         engine = engine_of(count)
-        size = size_of(engine.scene.robot)
-        condition = scaled(CONDITIONS[name], size)
-        if "command_delay" in (robot := engine.scene.robot).randomize:  # its own shortest and longest
+        robot, usual = engine.scene.robot, CONDITIONS[name]
+        demands = demands_on(robot)
+        condition = dataclasses.replace(
+            usual, payload=usual.payload and demands.payload, shove=usual.shove and demands.shove
+        )
+        if "command_delay" in robot.randomize:  # its own shortest and longest
             delays = vars(task.randomization_for(robot))["command_delay"]
             condition = dataclasses.replace(condition, delay=delays[condition.delay > 0])
         results[name] = _run(Stage(policy, task, engine, condition.randomization(), commands, own_seed), condition)
     whole = {name: torch.cat([result[name] for result in results.values()]) for name in next(iter(results.values()))}
-    marks, hardest = scaled(Marks(), size), scaled(CONDITIONS["combined"], size)
+    marks = Marks(demands.velocity, demands.yaw_rate)
     return _summary(whole, marks) | {
         "marks": dataclasses.asdict(marks),
-        "payload": hardest.payload,
-        "shove": hardest.shove,
+        "payload": demands.payload,
+        "shove": demands.shove,
         "conditions": {name: _summary(result, marks) for name, result in results.items()},
     }
 
@@ -193,7 +214,7 @@ def remarks(figures: dict[str, Any]) -> list[str]:
     if marks != Marks() or figures.get("payload") not in (None, CONDITIONS["payload"].payload):
         scaling = [
             f"Those marks, the payload of {figures['payload']:g} kg and the shove of {figures['shove']:g} m/s are "
-            f"scaled to this robot. Within the Go2's {VELOCITY_MARK} m/s and {YAW_RATE_MARK} rad/s, "
+            f"this robot's. Within the Go2's {VELOCITY_MARK} m/s and {YAW_RATE_MARK} rad/s, "
             f"{figures['success_rate_at_unscaled_marks']:.1%} pass."
         ]
     return [

@@ -1,5 +1,7 @@
 """Terms for walking: a clock, the ground lost against the command, and a rough stride for the network to correct."""
 
+import math
+
 import mujoco
 import numpy as np
 import torch
@@ -19,6 +21,8 @@ FADE_OUT_SECONDS = 0.35  # after as long again of full steps, with which the rob
 DRIFT_SECONDS = 1.2  # old drift is forgotten with this time constant
 LARGEST_DRIFT = 0.13  # metres or radians; a robot that is held back must not wind up
 DRIFT_GAIN = 1.2  # 1/s: lost ground is made up at this rate
+CATCH_SECONDS = 0.06  # in which a standing robot that has been pushed gets to full steps
+SIDEWAYS_SHARE = 0.5  # of its sideways speed counts towards that: its feet are apart, and it sways as it steps
 STRIDE_LEAD_SECONDS = 0.05  # joints follow their targets about this late
 FULL_STEP_SKID = 0.1  # m/s across its wheels, from which a robot on wheels takes full steps
 LEVEL_WEIGHT = 0.4  # hip heights of a sole's travel that count as much as a radian of its tilt
@@ -43,6 +47,11 @@ def stepping(eased: Tensor) -> Tensor:
 def clock_hands(phase: Tensor, eased: Tensor) -> Tensor:
     angle = 2 * torch.pi * phase
     return torch.cat([angle.sin(), angle.cos()], dim=1) * stepping(eased)
+
+
+def hands_later(hands: Tensor, cycles: float) -> Tensor:
+    sine, cosine = math.sin(2 * math.pi * cycles), math.cos(2 * math.pi * cycles)
+    return torch.stack([hands[:, 0] * cosine + hands[:, 1] * sine, hands[:, 1] * cosine - hands[:, 0] * sine], dim=1)
 
 
 def add_drift(drift: Tensor, eased: Tensor, twist: Tensor, seconds: float) -> Tensor:
@@ -99,6 +108,23 @@ class EasedCommand(Term):
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         return signals["eased"]
+
+
+class CatchingCommand(EasedCommand):
+    """A standing robot also steps while, by its own estimate, it moves faster than `catch_speed`."""
+
+    axes: Tensor
+    refill: Tensor
+
+    def __init__(self, control_hz: float, catch_speed: float) -> None:
+        super().__init__(control_hz)
+        self.constant("axes", np.array([1, SIDEWAYS_SHARE]) / catch_speed)
+        self.constant("refill", [0, 0, 0, self.period / CATCH_SECONDS + self.period / FADE_OUT_SECONDS])
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        speed = signals["last_estimate"] * self.axes
+        pushed = (speed * speed).sum(dim=1, keepdim=True) > 1
+        return super().forward(signals, memory + pushed.float() * self.refill)
 
 
 class Clock(Term):

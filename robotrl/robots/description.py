@@ -38,7 +38,9 @@ class Robot:
         self.kind: str = file.kind
         self.tool, self.gripper, self.workspace = file.tool, file.gripper, file.workspace
         self.wheels, self.randomize, self.tasks = file.wheels, file.randomize, file.tasks
+        self.training, self.marks = file.training, file.marks
         self.floating = self.kind != "arm"
+        self.needs_hoist = self.kind == "legged" and len(self.feet) < 3  # only a policy keeps it upright
         self.xml = folder / "robot.xml"
         self.model = model = compile_spec(read_spec(self.xml), self.xml)
 
@@ -157,7 +159,7 @@ class Gym(Robot):
     def __init__(self) -> None:
         self.name = self.kind = GYM
         self.signals, self.joints = ("observation",), ()
-        self.randomize, self.tasks = {}, {}
+        self.randomize, self.tasks, self.training, self.marks = {}, {}, {}, {}
 
     def files(self) -> list[Path]:
         return []

@@ -42,6 +42,8 @@ class RobotFile:
     passive: tuple[str, ...] = ()  # names or patterns of the joints that have no motor
     randomize: dict[str, Any] = field(default_factory=dict)
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    training: dict[str, dict[str, Any]] = field(default_factory=dict)  # for each task, settings of `train`
+    marks: dict[str, Any] = field(default_factory=dict)  # what `eval` asks of a walk
 
     def is_passive(self, joint: str) -> bool:
         return any(matches(joint, pattern) for pattern in self.passive)

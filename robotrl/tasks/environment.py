@@ -35,6 +35,7 @@ class Environment(Episodes):
             raise InputError(f"a payload of {randomization.payload[0]} kg leaves nothing of a {base_mass:.3g} kg base")
         self.engine, self.randomization = engine, randomization
         self.world = World(robot, worlds, task.control_hz, device)
+        self.world.marks_time = task.marks_time(robot)
         self.sensors = Sensors(randomization, worlds, len(robot.joints), task.control_hz, self.dice)
         longest_delay = randomization.command_delay[1] * task.control_hz
         self.command_delay = DelayLine(worlds, len(robot.joints), longest_delay, engine.substeps, device)
@@ -63,7 +64,7 @@ class Environment(Episodes):
 
         target = torch.where(fresh[:, None], world.default_joint_pos, join_targets(commands, world.is_wheel))
         state = tamed(self.engine.step(self.command_delay(target, fresh)), self.engine.sparse_rows)
-        world.update(state, target, fresh)
+        world.update(state, target, fresh, commands)
         rewards, failures, reward, failed = self._judge(state.diverged, fresh)
 
         timed_out = commanded = self._never

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Engine, Pose
-from robotrl.networks.act import JointTargets
+from robotrl.networks.act import Actuator, JointTargets
 from robotrl.networks.rotations import from_rotation_vector
 from robotrl.robots.description import Robot
+from robotrl.robots.size import is_biped
 from robotrl.robots.symmetry import ROTATION, SCALAR, VECTOR, Mirror
 from robotrl.settings import Positive
 from robotrl.tasks.dice import Dice
@@ -31,8 +32,12 @@ class LeggedTask(Task):
     def environment(self, engine: Engine, randomization: Randomization, seed: int) -> Environment:
         return Environment(self, engine, randomization, seed)
 
-    def act(self, robot: Robot) -> JointTargets:
+    def act(self, robot: Robot) -> Actuator:
         return JointTargets(robot)
+
+    def marks_time(self, robot: Robot) -> bool:
+        """Whether it goes on stepping at a zero command."""
+        return is_biped(robot)
 
     def trained_ranges(self, robot: Robot) -> dict[str, Ranges]:
         return {"velocity_command": self.command_ranges()}

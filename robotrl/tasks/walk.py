@@ -8,12 +8,26 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
+from robotrl.networks.act import Actuator
 from robotrl.networks.balance import Balance
-from robotrl.networks.gait import Clock, Drift, EasedCommand, Skid, Stride, clock_hands
-from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer
+from robotrl.networks.gait import (
+    STRIDE_LEAD_SECONDS,
+    CatchingCommand,
+    Clock,
+    Drift,
+    EasedCommand,
+    Skid,
+    Stride,
+    clock_hands,
+    hands_later,
+)
+from robotrl.networks.held import MovingJoints, MovingTargets
+from robotrl.networks.observe import Gravity, Gyro, Joints, Observer
+from robotrl.networks.pace import LastActions, Paced, PacedClock
 from robotrl.robots.description import Robot
+from robotrl.robots.held import without_held
 from robotrl.robots.size import is_biped, size_of
-from robotrl.robots.symmetry import TWIST, Mirror
+from robotrl.robots.symmetry import SCALAR, TWIST, Mirror, find_symmetry
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.legged import LeggedTask
@@ -22,6 +36,7 @@ from robotrl.tasks.world import HIDDEN_MIRROR, World
 
 BRISKER = 1.2  # a large robot whose motors allow it steps this much faster than its size suggests, to answer shoves
 BIPED_SHARE = 0.6  # of the speeds and the step height of a quadruped with its legs
+NEAREST_FEET = 0.7  # of their distance in the default pose
 BIPED_ALIVE = 1.5  # times the usual pay: its costs are higher, and a fall must still lose much
 
 
@@ -44,11 +59,12 @@ class WalkWeights(Checked):
     jitter: NonNegative = 1.0
     effort: NonNegative = 0.1
     limits: NonNegative = 4.0
+    crossing: Annotated[NonNegative, LENGTH.per()] = 0.0
 
 
 @dataclass(frozen=True)
 class Walk(LeggedTask):
-    """Follow a velocity command, and stand still on zero; a biped marks time, ready to catch itself."""
+    """Follow a velocity command, and stand still on zero."""
 
     name: ClassVar[str] = "walk"
 
@@ -66,6 +82,14 @@ class Walk(LeggedTask):
     """Metres."""
     history: Annotated[int, Bounds(1, 100)] = 2
     """Control steps of sensor readings that the policy sees."""
+    crouch: Annotated[float, Bounds(0, 0.4)] = 0.1
+    """Share of its hips' height by which the robot should walk lower than it stands in its default pose."""
+    held: tuple[str, ...] = ()
+    """Names or patterns of the joints that stay in their default pose, such as a humanoid's waist and arms."""
+    catch_speed: Positive | None = None
+    """At a zero command the robot stands, and steps while it moves faster than this. Without it, a biped marks time."""
+    clock_shift: Fraction = 0.0
+    """The policy may hurry or hold back its gait clock by this share of its rate."""
     weights: WalkWeights = WalkWeights()
 
     def scaled_to(self, robot: Robot) -> Self:
@@ -81,16 +105,29 @@ class Walk(LeggedTask):
             return dataclasses.replace(sized, gait_hz=min(self.gait_hz, round(BRISKER * sized.gait_hz, 2)))
         return sized
 
+    def marks_time(self, robot: Robot) -> bool:
+        return is_biped(robot) and self.catch_speed is None
+
     def observe(self, robot: Robot) -> Observer:
-        eased = EasedCommand(self.control_hz, marks_time=is_biped(robot))
-        clock = Clock(self.gait_hz, self.control_hz, Skid(robot))
-        stride = Stride(robot, self.gait_hz, 1.1 * self.step_height)
+        moving, hz = without_held(robot, self.held), self.control_hz
+        joints, actions = MovingJoints(robot, moving) if self.held else Joints(robot), find_symmetry(moving).joints
+        eased = CatchingCommand(hz, self.catch_speed) if self.catch_speed else EasedCommand(hz, self.marks_time(robot))
+        clock, shift = Clock(self.gait_hz, hz, Skid(robot)), []
+        if self.clock_shift:
+            clock = PacedClock(self.gait_hz, hz, Skid(robot), self.clock_shift)
+            shift = [LastActions(len(actions), SCALAR)]
+        eased.reported = clock.reported = bool(self.catch_speed or self.clock_shift)
+        stride = Stride(moving, self.gait_hz, 1.1 * self.step_height)
         return Observer(
-            remembered=[Gyro(), Gravity(), Joints(robot), LastAction(robot)],
-            current=[eased, Drift(self.control_hz), clock, stride, *([Balance(robot)] if is_biped(robot) else [])],
+            remembered=[Gyro(), Gravity(), joints, LastActions(0, actions)],
+            current=[eased, Drift(hz), clock, stride, *([Balance(moving)] if is_biped(robot) else []), *shift],
             history=self.history,
             estimate=Mirror.signs(1, -1),
         )
+
+    def act(self, robot: Robot) -> Actuator:
+        targets = MovingTargets(robot, without_held(robot, self.held)) if self.held else super().act(robot)
+        return Paced(targets) if self.clock_shift else targets
 
     def estimated(self, world: World) -> Tensor:
         return world.body_vel[:, :2]
@@ -132,7 +169,7 @@ class Walk(LeggedTask):
             "gait": (world.foot_height / self.step_height - wanted_lift).abs().mean(dim=1),
             "slip": (grounded * world.foot_vel[..., :2].norm(dim=2)).sum(dim=1),
             "upright": world.up[:, :2].square().sum(dim=1),
-            "height": (state.base_pos[:, 2] - (world.robot.standing_height - 0.1 * world.hip_height)).square(),
+            "height": (state.base_pos[:, 2] - (world.robot.standing_height - self.crouch * world.hip_height)).square(),
             "bounce": state.base_vel[:, 2].square(),
             "wobble": state.base_gyro[:, :2].square().sum(dim=1),
             "pose": (world.joint_angle - world.default_joint_pos).square().sum(dim=1),
@@ -141,9 +178,15 @@ class Walk(LeggedTask):
             "effort": torque_share.square().sum(dim=1),
             "limits": near_limits.clamp(min=0).sum(dim=1),
         }
+        if self.weights.crossing:  # nothing else keeps two legs apart, since they do not collide in training
+            apart = ((state.foot_pos[:, 0] - state.foot_pos[:, 1]) * world.left).sum(dim=1)
+            usual = world.foot_rest_left[0] - world.foot_rest_left[1]
+            costs["crossing"] = torch.relu(NEAREST_FEET * usual.abs() - apart * usual.sign())
         alive = torch.full_like(world.age, self.weights.alive)
         return {"alive": alive} | {name: -getattr(self.weights, name) * cost for name, cost in costs.items()}
 
     def _clock(self, world: World) -> Tensor:
+        if world.reported_clock is not None:
+            return hands_later(world.reported_clock, self.gait_hz * (1 / self.control_hz - STRIDE_LEAD_SECONDS))
         hands = clock_hands(world.age[:, None] * (self.gait_hz / self.control_hz), world.eased)
         return world.skid(hands, world.eased)

@@ -1,5 +1,7 @@
 """The true state of every world, as tasks read it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -22,6 +24,7 @@ class World:
 
     state: State
     up: Tensor  # the world's z axis in the body frame
+    left: Tensor  # the body's y axis in the world frame
     body_vel: Tensor
     base_twist: Tensor  # forward, left, yaw rate
     twist_error: Tensor  # from the eased command, with what makes up for drift
@@ -29,6 +32,7 @@ class World:
     foot_height: Tensor  # of each sole
     joint_angle: Tensor  # `state.joint_pos`, with zeros for wheels
     target_jerk: Tensor
+    reported_clock: Tensor | None = None  # the policy's own at its last step, where it keeps its own time
 
     def __init__(self, robot: Robot, worlds: int, control_hz: float, device: torch.device) -> None:
         def constant(values: object) -> Tensor:
@@ -41,8 +45,9 @@ class World:
         self.joint_pos_reach = constant((robot.joint_pos_max - robot.joint_pos_min) / 2)
         self.max_torque, self.max_speed = constant(robot.max_torque), constant(robot.max_speed)
         self.foot_radius = constant(robot.foot_radius)
+        self.foot_rest_left = constant(robot.foot_rest_pos[:, 1])
         self.swing_sign = constant(swing_signs(robot))
-        self.size, self.hip_height, self._marks_time = size_of(robot), hip_height(robot), is_biped(robot)
+        self.size, self.hip_height, self.marks_time = size_of(robot), hip_height(robot), is_biped(robot)
         self.is_wheel, self.foot_grips = constant(robot.is_wheel), constant(~wheeled_feet(robot))
         self.skid, self.joint_unit = Skid(robot).to(device), constant(robot.joint_unit)
         self._target_unit = constant(np.where(robot.is_wheel, WHEEL_ACTION_RADIANS / robot.action_scale, 1))
@@ -59,8 +64,9 @@ class World:
         self.target_change = torch.zeros(worlds, joints, device=device)
         self.foot_pos = torch.zeros(worlds, feet, 3, device=device)
 
-    def update(self, state: State, target: Tensor, fresh: Tensor) -> None:
-        continuing = (~fresh).float()
+    def update(self, state: State, target: Tensor, fresh: Tensor, reported: Mapping[str, Tensor] | None = None) -> None:
+        """`reported` is what a policy in training tells of its gait, where that does not follow from the commands."""
+        continuing, reported = (~fresh).float(), reported or {}
         self.state = state
         self.age.add_(1).mul_(continuing)
         self.joint_angle, change = state.joint_pos, (target - self.target) * continuing[:, None]
@@ -73,9 +79,13 @@ class World:
         self.foot_pos.copy_(state.foot_pos)
         self.foot_height = state.foot_pos[..., 2] - self.foot_radius
         rotation = self._rotations.matrix(state.base_quat)
-        self.up = rotation[:, 2]
+        self.left, self.up = rotation[:, :, 1], rotation[:, 2]
         self.body_vel = (state.base_vel[:, :, None] * rotation).sum(dim=1)
         self.base_twist = torch.cat([self.body_vel[:, :2], state.base_gyro[:, 2:]], dim=1)
-        self.eased.copy_(ease(self.eased, self.command, 1 / self.control_hz, self._marks_time) * continuing[:, None])
+        if "clock" in reported:
+            eased, self.reported_clock = reported["eased"], reported["clock"] * continuing[:, None]
+        else:
+            eased, self.reported_clock = ease(self.eased, self.command, 1 / self.control_hz, self.marks_time), None
+        self.eased.copy_(eased * continuing[:, None])
         self.drift.copy_(add_drift(self.drift, self.eased, self.base_twist, 1 / self.control_hz))
         self.twist_error = wanted_twist(self.eased, self.drift) - self.base_twist

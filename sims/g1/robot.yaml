@@ -1,0 +1,45 @@
+format: 1
+name: g1
+kind: legged
+signals: [joint_pos, joint_vel, imu_quat, imu_gyro]
+feet: [left_ankle_roll_link, right_ankle_roll_link]
+
+# Keys are joint names or patterns; a later entry overrides an earlier one.
+joints:
+  "*": {default_pos: 0, kp: 60, kd: 2, action_scale: 0.3, max_torque: 25, max_speed: 37}
+  "*_hip_*": {kp: 150, kd: 4, max_torque: 88, max_speed: 32}
+  "*_hip_pitch_joint": {default_pos: -0.35, action_scale: 0.4}
+  "*_hip_yaw_joint": {kp: 100, kd: 3}
+  "*_knee_joint": {default_pos: 0.7, kp: 200, kd: 5, action_scale: 0.4, max_torque: 139, max_speed: 20}
+  "*_ankle_*": {kp: 40, kd: 2, max_torque: 50, max_speed: 30}
+  "*_ankle_pitch_joint": {default_pos: -0.35, action_scale: 0.5}
+  "waist_*": {kp: 300, kd: 5, action_scale: 0.1, max_torque: 50}
+  waist_yaw_joint: {max_torque: 88, max_speed: 32}
+  "*_shoulder_pitch_joint": {default_pos: 0.2}
+  left_shoulder_roll_joint: {default_pos: 0.2}
+  right_shoulder_roll_joint: {default_pos: -0.2}
+  "*_elbow_joint": {default_pos: 0.9}
+  "*_wrist_*": {kp: 20, kd: 1, action_scale: 0.1, max_torque: 5, max_speed: 22}
+  "*_wrist_roll_joint": {max_torque: 25, max_speed: 37}
+
+tasks:
+  walk:
+    held: ["waist_*", "*_shoulder_*", "*_elbow_*", "*_wrist_*"]
+    forward_speed: 0.8
+    sideways_speed: 0.3
+    yaw_rate: 0.6
+    gait_hz: 2
+    step_height: 0.07
+    crouch: 0.03
+    catch_speed: 0.15
+    standing_share: 0.15
+    weights: {crossing: 20}
+
+randomize:
+  # 0.2 N m is nothing to these motors, and costs a third of the physics' time.
+  joint_friction_scale: [0, 0]
+  shove_speed: [0.25, 0.6]
+  shove_seconds: 2
+  tilt_bias: 0.035
+
+marks: {velocity: 0.15, yaw_rate: 0.2, payload: 4, shove: 0.5}
