@@ -71,6 +71,7 @@ class Manifest(Checked):
     grippers: tuple[str, ...] = ()  # the joints that squeeze, and go on doing so in a stop
     multirotor: Multirotor | None = None
     task_origin: dict[str, str] = field(default_factory=dict)  # of a task that is not built in: its file or package
+    needs_hoist: bool = False  # only its policy keeps the robot upright, so it starts and stops in a hoist
 
     def __post_init__(self) -> None:
         super().__post_init__()
