@@ -85,7 +85,8 @@ def _run(arguments: list[str]) -> int:
         raise InputError(f"`robotrl {name}` needs the package {error.name}, which is not installed here") from error
     # A command whose flags depend on its first arguments supplies the defaults for the rest.
     default, flags = module.defaults(flags) if hasattr(module, "defaults") else (tyro.MISSING_NONPROP, flags)
-    settings, as_json = _parse(name, getattr(module, command.settings), default, flags)
+    kind = type(default) if hasattr(module, "defaults") else getattr(module, command.settings)
+    settings, as_json = _parse(name, kind, default, flags)
     with _stdout_to_stderr() if as_json else contextlib.nullcontext():
         outcome = getattr(module, command.function)(settings)
     print(json.dumps(outcome.figures, allow_nan=False) if as_json else outcome.text)

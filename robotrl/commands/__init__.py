@@ -36,7 +36,7 @@ COMMANDS = {
     "finetune": Command(
         "Improve an imitated policy by reinforcement learning", "FinetuneSettings", "finetune", takes_ranks=True
     ),
-    "distill": Command("Teach a flow policy to plan in fewer steps", "DistillSettings", "distill"),
+    "distill": Command("Make a student of a teacher, or of a flow with fewer steps", "DistillSettings", "distill"),
     "adopt": Command("Wrap a policy that was trained elsewhere into a policy file", "AdoptSettings", "adopt"),
     "export": Command("Translate a policy into C, for a microcontroller", "ExportSettings", "export"),
     "eval": Command("Score a policy file in simulation", "EvalSettings", "evaluate"),

@@ -15,6 +15,7 @@ from tyro.conf import FlagCreatePairsOff
 from robotrl import plugins
 from robotrl.assess.report import write_report
 from robotrl.assess.shows import SHOWS
+from robotrl.assess.snapshots import take_snapshots
 from robotrl.commands import Outcome, early_flags
 from robotrl.commands.eval import EvalSettings, evaluate
 from robotrl.commands.play import PlaySettings, play
@@ -121,9 +122,11 @@ def run_trainer(
     hint = gpu_hint(trainer.recipe.sim, trainer.recipe.device, trainer.robot.kind)
     if hint and trainer.ranks.writes and trainer.robot.name != GYM:
         print(hint, file=sys.stderr)
-    recipe = recipe_of(trainer.recipe, kind) | where
+    recipe = recipe_of(trainer.recipe, kind) | where | {"task": trainer.task.listed_settings()}
     more = {"device": trainer.device.type, "robot": trainer.robot.name, "resume": options.resume}
     _require_same_settings(trainer.ranks, {"task.name": trainer.task.name} | origin_entry(trainer.task) | recipe | more)
+    if not options.resume:
+        take_snapshots(trainer)
     outcome = carry_out(trainer, run, options, recipe, origin, trainer.describe(), launch=launch)
     return dataclasses.replace(outcome, figures=outcome.figures | where | {"ranks": trainer.ranks.size})
 

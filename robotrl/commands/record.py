@@ -53,13 +53,13 @@ class RecordSettings(Checked):
 def defaults(flags: list[str]) -> tuple[RecordSettings, list[str]]:
     (robot, name), flags = leading_words(flags, "record ROBOT TASK", "the robot and the task", ("so101", "pick"))
     if (policy := early_flags(flags).policy) is not None:
-        return RecordSettings(robot=robot, task=task_for(Policy(policy), name)), flags
+        return RecordSettings(robot=robot, task=task_for(Policy(policy, simulated=True), name)), flags
     task = find_task(name, robot, named_by_user=True)().for_robot(load_robot(robot))
     return RecordSettings(robot=robot, task=task), flags
 
 
 def record(settings: RecordSettings) -> Outcome:
-    task, policy = settings.task, None if settings.policy is None else Policy(settings.policy)
+    task, policy = settings.task, None if settings.policy is None else Policy(settings.policy, simulated=True)
     robot = load_robot(settings.robot) if policy is None else robot_for(policy, settings.robot)
     vet(task, robot)
     out = settings.out or Path("data", f"{robot.name}-{task.name.replace('/', '-')}")

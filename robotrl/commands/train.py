@@ -1,6 +1,6 @@
 """`robotrl train`"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tyro.conf import Suppress
@@ -14,16 +14,19 @@ from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.robots.description import load_robot
 from robotrl.tasks import find_task
 
+SHORT_FLAGS = {"--motion": "--task.motion"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(RunOptions, Recipe):
     robot: Suppress[str]
     init: Path | None = None
-    """A run whose networks to start from."""
+    """A run whose networks to start from. They are widened for more history, memory, inputs or actions."""
 
 
 def defaults(flags: list[str]) -> tuple[TrainSettings, list[str]]:
     (robot, task), flags = leading_words(flags, "train ROBOT TASK", "the robot and the task", ("go2", "walk"))
+    flags = [_in_full(flag) for flag in flags]
     plain = TrainSettings.of(find_task(task, robot, named_by_user=True)(), robot=robot, **placement(flags))
     settings = layered(plain, flags, lambda: default_folder(robot, plain.task.name, resume=True))
     if settings.robot != robot:
@@ -31,13 +34,19 @@ def defaults(flags: list[str]) -> tuple[TrainSettings, list[str]]:
     return settings, flags
 
 
+def _in_full(flag: str) -> str:
+    name, equals, value = flag.partition("=")
+    return SHORT_FLAGS.get(name, name) + equals + value
+
+
 def train(settings: TrainSettings) -> Outcome:
     launch = this_launch()
     settings = after_restart(settings, launch)
     run = RunFolder(settings.out or default_folder(settings.robot, settings.task.name, settings.resume))
     robot = robot_of_run(run, load_robot(settings.robot), settings.task, settings.resume)
+    settings = replace(settings, task=settings.task.loaded(robot, run.task if settings.resume else None))
     trainer = Trainer(robot, settings, launch.ranks)
     if settings.init is not None and not settings.resume:
-        trainer.start_from(RunFolder(settings.init).load()[0])
+        trainer.build_on(RunFolder(settings.init))
     origin = {"init": None if settings.init is None else str(settings.init)}
     return run_trainer(trainer, run, settings, Recipe, origin, launch)

@@ -14,7 +14,7 @@ from robotrl.robots.description import Robot
 from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.policy import Policy
 from robotrl.settings import to_mapping
-from robotrl.tasks.episodes import Episodes
+from robotrl.tasks.episodes import Episodes, Step
 from robotrl.tasks.own import origin_of
 from robotrl.tasks.task import Task
 
@@ -48,16 +48,20 @@ def export_policy(
 ) -> float:
     """Write the policy file if it passes the replay, and return the largest difference in a command."""
     source = recording or task.simulate(robot, REPLAY_WORLDS, seed=0, randomization=task.randomization.harmless())
-    example = source[0] if isinstance(source, Sequence) else source.reset().signals
+    example = source[0] if isinstance(source, Sequence) else _read(source, source.reset(), policy)
     content = to_onnx(policy, example, manifest)
     with tempfile.TemporaryDirectory() as folder:
         candidate = Path(folder, path.name)
         write_atomically(candidate, content)
-        difference = replay(copy.deepcopy(policy).cpu(), Policy(candidate), source)
+        difference = replay(copy.deepcopy(policy).cpu(), Policy(candidate, simulated=True), source)
     if not difference <= TOLERANCE:
         raise ExportError(f"the exported policy differs from the trained one by {difference:.3g}; it was not written")
     write_atomically(path, content)
     return difference
+
+
+def _read(source: Episodes, step: Step, policy: Exportable) -> dict[str, torch.Tensor]:
+    return {name: step.signals[name] if name in step.signals else source.privileged() for name in policy.inputs}
 
 
 @torch.no_grad()
@@ -65,14 +69,14 @@ def replay(trained: Exportable, exported: Policy, source: Episodes | Recording) 
     """Torch drives the robots, and the file sees only the raw signals. Its state is held to torch's at every step,
     and then replaced by it: with no robot answering the file's own commands, rounding could grow without end.
     """
-    signals = source[0] if isinstance(source, Sequence) else source.reset().signals
+    signals = source[0] if isinstance(source, Sequence) else _read(source, source.reset(), trained)
     state = torch.zeros(len(signals[trained.inputs[0]]), trained.state_size)
     differences = []
     for count in range(REPLAY_STEPS):
         exported.state = state.numpy()
         replayed = exported.step({name: value.numpy() for name, value in signals.items()})
         commands, state = trained(signals, state)
-        differences += [np.abs(replayed[name] - value.numpy()).max() for name, value in commands.items()]
+        differences += [np.abs(replayed[name] - commands[name].numpy()).max() for name in trained.outputs]
         differences += [np.abs(exported.state - state.numpy()).max()]
         restarting = (torch.arange(len(state)) % 2 == 0) & (count == REPLAY_STEPS // 2)
         if isinstance(source, Sequence):
@@ -80,6 +84,6 @@ def replay(trained: Exportable, exported: Policy, source: Episodes | Recording) 
         else:
             source.ended |= restarting
             step = source.step(commands)
-            signals, restarting = step.signals, step.fresh
+            signals, restarting = _read(source, step, trained), step.fresh
         state[restarting] = 0
     return float(np.max(differences))

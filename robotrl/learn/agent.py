@@ -1,7 +1,7 @@
 """Everything that learns: the policy and its critic."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from robotrl.errors import InputError
 from robotrl.networks.act import Actuator, JointTargets
 from robotrl.networks.actor import Actor
 from robotrl.networks.gaussian import Gaussian
+from robotrl.networks.memory import Memory
 from robotrl.networks.mlp import Mlp, Reflection
 from robotrl.networks.normalizer import Normalizer
 from robotrl.networks.observe import Observer
@@ -39,17 +40,21 @@ class Agent(nn.Module):
         device: torch.device,
         actuator: Actuator | None = None,
         actor: Actor | None = None,
+        memory: Memory | None = None,
+        teacher: bool = False,
     ) -> None:
-        """Without an `actor`, it gets a new Gaussian one of the sizes `hidden`."""
+        """Without an `actor`, it gets a new Gaussian one of the sizes `hidden`. A `teacher` sees `privileged` too."""
         super().__init__()
         if lacking := sorted(observer.signals - USER_INPUTS - PERCEIVED - set(robot.signals)):
             raise InputError(f"the policy would need the signal {lacking[0]!r}, which {robot.name} does not have")
-        actuator = actuator or JointTargets(robot)
-        self.actor = actor or Gaussian(observer.mirror, hidden, actuator.mirror, observer.estimate, deviation)
-        self.actor_normalizer = Normalizer(len(observer.mirror), observer.mirror if symmetric else None)
+        actuator, revealed = actuator or JointTargets(robot), privileged if teacher else Mirror()
+        features = observer.mirror + revealed
+        inputs = features + memory.code if memory else features
+        self.actor = actor or Gaussian(inputs, hidden, actuator.mirror, observer.estimate, deviation)
+        self.actor_normalizer, self.memory = Normalizer(len(features), features if symmetric else None), memory
         self.critic = Mlp(privileged, critic_hidden, SCALAR, output_gain=0.1)
         self.critic_normalizer = Normalizer(len(privileged), privileged if symmetric else None)
-        self.policy = PolicyModule(observer, self.actor_normalizer, self.actor, actuator)
+        self.policy = PolicyModule(observer, self.actor_normalizer, self.actor, actuator, memory, revealed)
         self.to(device)
         mirrors = (mirror for _, mirror in self._mirrored_parameters())
         self._reflect = Reflection(sum(mirrors, Mirror())).to(device) if symmetric else None
@@ -72,6 +77,14 @@ class Agent(nn.Module):
         self.actor_normalizer.load_state_dict(other.actor_normalizer.state_dict())
         self.critic_normalizer.load_state_dict(other.critic_normalizer.state_dict())
 
+    def fits(self, saved: Mapping[str, Tensor]) -> bool:
+        """Whether a `state_dict` can be loaded as it is."""
+        ours, theirs = (
+            {name: values.shape for name, values in tensors.items() if not name.endswith(".count")}
+            for tensors in (self.state_dict(), saved)
+        )
+        return ours == theirs
+
     def halves(self) -> list[Tensor]:
         """The actor's and the critic's part of `weights`, each with its gradient."""
         critic = sum(parameter.numel() for parameter in self.critic.parameters())
@@ -90,7 +103,8 @@ class Agent(nn.Module):
             vector.add_(self._reflect(vector)).mul_(0.5)
 
     def _mirrored_parameters(self) -> list[tuple[Tensor, Mirror]]:
-        return [*self.actor.mirrored_parameters(), *self.critic.mirrored_parameters()]
+        networks = (self.actor, self.memory, self.critic)
+        return [pair for network in networks if network for pair in network.mirrored_parameters()]
 
     def _join_weights(self) -> None:
         parameters = [parameter for parameter, _ in self._mirrored_parameters()]

@@ -13,6 +13,8 @@ from robotrl.learn.adam import Adam
 from robotrl.learn.agent import Agent
 from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.rollout import Rollout, advantages
+from robotrl.networks.actor import Draw
+from robotrl.networks.memory import HistoryEncoder, MemoryKind
 from robotrl.networks.normalizer import Moments
 from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Positive
 
@@ -53,6 +55,18 @@ class PpoSettings(UpdateSettings):
     """Of the actions, at the start."""
     symmetry: bool = True
     """Hold the networks to left-right symmetry, if the robot has it."""
+    memory: MemoryKind = "none"
+    """A recurrent cell, or an encoder of recent frames that learns to predict what the critic sees."""
+    memory_size: Annotated[int, Bounds(2, 512)] = 32
+    """Of the code that the memory gives the actor."""
+    window: Annotated[int, Bounds(2, 200)] = 16
+    """Control steps that the encoder sees."""
+    prediction_weight: NonNegative = 10.0
+    """Of the encoder's mean squared error."""
+    information_cost: NonNegative = 0.1
+    """The summed squared error that one nat in the encoder's code must save."""
+    teacher: bool = False
+    """The actor also sees all that the critic does. Such a policy is for `distill`, and cannot go on a robot."""
 
 
 def number_type(precision: str, device: torch.device) -> torch.dtype:
@@ -74,6 +88,17 @@ class Batch(NamedTuple):
     advantage: Tensor
     value_target: Tensor
     valid: Tensor
+    continues: Tensor
+    advice: Tensor
+    memory: Tensor  # one row for each world, where the others have each world's row for each step in turn
+
+    def rows(self, chosen: Tensor) -> "Batch":
+        return self._make([*(column.index_select(0, chosen) for column in self[:-1]), self.memory])
+
+    def worlds(self, chosen: Tensor) -> "Batch":
+        """All their steps, in order."""
+        firsts = torch.arange(0, len(self.valid), len(self.memory), device=chosen.device)
+        return self.rows((firsts[:, None] + chosen).flatten())._replace(memory=self.memory.index_select(0, chosen))
 
 
 class Ppo:
@@ -91,6 +116,7 @@ class Ppo:
         self.optimizer = Adam(agent.halves() if apart else [agent.weights])
         self._rates = [rate for rate in (settings.learning_rate, settings.critic_learning_rate) if rate is not None]
         self.keeps_actor_statistics = False  # as an actor that has already learned needs
+        self.rate_share = 1.0  # of the scheduled rates
         self.graphs = Graphs()
 
     def update(self, rollout: Rollout, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
@@ -105,11 +131,12 @@ class Ppo:
 
     def learn(self, batch: Batch, progress: float, critic_only: bool = False) -> dict[str, Tensor]:
         agent, settings = self.agent, self.settings
-        share = 1 - (1 - settings.final_learning_rate_share) * progress
+        share = self.rate_share * (1 - (1 - settings.final_learning_rate_share) * progress)
         self.optimizer.set_rates([rate * share for rate in self._rates])
         learner_of = functools.cache(functools.partial(self._learner, batch, critic_only))
+        count = len(batch.memory if agent.memory else batch.valid)
         for _ in range(settings.epochs):
-            order = torch.randperm(len(batch.valid), generator=self.generator, device=batch.valid.device)
+            order = torch.randperm(count, generator=self.generator, device=batch.valid.device)
             for rows in order.chunk(settings.minibatches):
                 chosen, learn = learner_of(len(rows))
                 chosen.copy_(rows)
@@ -122,11 +149,11 @@ class Ppo:
     def _learner(
         self, batch: Batch, critic_only: bool, size: int
     ) -> tuple[Tensor, Callable[[], tuple[Batch, dict[str, Tensor]]]]:
-        """Room for the numbers of `size` rows, and one step of learning from them."""
+        """Room for the numbers of `size` rows, or worlds for a memory, and one step of learning from them."""
         chosen = torch.zeros(size, dtype=torch.int64, device=batch.valid.device)
 
         def learn() -> tuple[Batch, dict[str, Tensor]]:
-            minibatch = Batch(*(column.index_select(0, chosen) for column in batch))
+            minibatch = batch.worlds(chosen) if self.agent.memory else batch.rows(chosen)
             figures = self._find_gradient(minibatch, critic_only)
             self.ranks.average(self.agent.gradient)
             self._apply_gradient()
@@ -160,7 +187,8 @@ class Ppo:
         features = self.agent.actor_normalizer(rollout.features).to(self.number_type)
         privileged = self.agent.critic_normalizer(rollout.privileged).to(self.number_type)
         columns = (features, privileged[:-1], rollout.estimated, rollout.action, rollout.log_likelihood)
-        return Batch(*(column.flatten(0, 1) for column in (*columns, *self.judge(rollout, privileged), rollout.valid)))
+        rest = (rollout.valid, rollout.continues, rollout.advice, rollout.memory)
+        return Batch(*(column.flatten(0, 1) for column in (*columns, *self.judge(rollout, privileged), *rest)))
 
     def judge(self, rollout: Rollout, privileged: Tensor) -> tuple[Tensor, Tensor]:
         """Each sample's scaled advantage, and the critic's target."""
@@ -174,20 +202,34 @@ class Ppo:
         (actor_loss, figures), (critic_loss, more) = self.actor_loss(batch), self.critic_loss(batch)
         return actor_loss + critic_loss, figures | more
 
+    def actor_inputs(self, batch: Batch) -> Tensor:
+        """A memory is run again from the rollout's start, so that the gradient reaches back that far."""
+        memory = self.agent.memory
+        return memory.unroll(batch.features, batch.memory, batch.continues) if memory else batch.features
+
     def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        actor, settings = self.agent.actor, self.settings
-        scored = actor.score(batch.features, batch.action)
+        memory, settings, inputs = self.agent.memory, self.settings, self.actor_inputs(batch)
+        scored = self.agent.actor.score(inputs, batch.action)
+        loss, figures = self.action_loss(batch, scored)
+        if scored.estimate.shape[1]:
+            estimate_loss = ((scored.estimate - batch.estimated).square() * batch.valid[:, None]).mean()
+            loss, figures["ppo/estimate_loss"] = loss + settings.estimate_weight * estimate_loss, estimate_loss.detach()
+        if isinstance(memory, HistoryEncoder) and isinstance(settings, PpoSettings):
+            error, information = ((x * batch.valid).mean() for x in memory.predict(inputs, batch.privileged))
+            size = batch.privileged.shape[1]
+            loss = loss + settings.prediction_weight / size * (error + settings.information_cost * information)
+            figures |= {"ppo/prediction_loss": error.detach() / size, "ppo/information": information.detach()}
+        return loss, figures
+
+    def action_loss(self, batch: Batch, scored: Draw) -> tuple[Tensor, dict[str, Tensor]]:
+        settings = self.settings
         log_ratio = (scored.log_likelihood - batch.log_likelihood).clamp(max=20)
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         loss = -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
-        figures = {"ppo/kl": (ratio.detach() - 1 - log_ratio.detach()).mean()}
-        if scored.estimate.shape[1]:
-            estimate_loss = ((scored.estimate - batch.estimated).square() * batch.valid[:, None]).mean()
-            loss, figures["ppo/estimate_loss"] = loss + settings.estimate_weight * estimate_loss, estimate_loss.detach()
         if settings.entropy_weight:
-            loss = loss - settings.entropy_weight * actor.entropy(batch.features)
-        return loss, figures
+            loss = loss - settings.entropy_weight * self.agent.actor.entropy(batch.features)
+        return loss, {"ppo/kl": (ratio.detach() - 1 - log_ratio.detach()).mean()}
 
     def critic_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         loss = ((self.agent.critic(batch.privileged)[:, 0] - batch.value_target).square() * batch.valid).mean()

@@ -8,7 +8,7 @@ from typing_extensions import Self
 from robotrl.engines import simulates_on_gpu
 from robotrl.learn.ppo import PpoSettings, UpdateSettings
 from robotrl.robots.description import Robot, load_robot
-from robotrl.settings import Checked, Count, Seed, from_mapping
+from robotrl.settings import Checked, Count, Fraction, Seed, from_mapping
 from robotrl.tasks.randomization import Randomization, Variation
 from robotrl.tasks.task import Task
 
@@ -36,6 +36,10 @@ class Recipe(Checked):
     """On a GPU, replay each step of the rollout and of the update as CUDA graphs."""
     overlap: bool = False
     """Simulate the next rollout while the update runs, for physics on the CPU beside a learner on a GPU."""
+    snapshots: str | None = None
+    """A teacher: a policy file, a run or a shipped name. Early episodes start from states that it reaches."""
+    snapshot_share: Fraction = 0.3
+    """Of the training, after which all episodes start as usual."""
     ppo: UpdateSettings = PpoSettings()
     randomize: Variation = Randomization()
 
@@ -50,6 +54,9 @@ class Recipe(Checked):
         plain = cls(**given)
         suited = {name: value for name, value in task.recipes.get(command, {}).items() if name not in values}
         recipe = from_mapping(cls, suited, f"the defaults of {task.name}", plain)
+        if body is not None and command == "train":
+            own = {name: value for name, value in body.training.get(task.name, {}).items() if name not in values}
+            recipe = from_mapping(cls, own, f"{body.name}'s robot.yaml, training.{task.name}", recipe)
         if "envs" in values or not simulates_on_gpu(recipe.sim, recipe.device, task.kind):
             return recipe
         return replace(recipe, envs=GPU_BATCHES * recipe.envs, steps=values.get("steps", GPU_BATCHES * recipe.steps))

@@ -11,6 +11,7 @@ from robotrl.engines.graphs import Graphs
 from robotrl.learn.agent import Agent
 from robotrl.networks.actor import Draw
 from robotrl.networks.observe import Observation
+from robotrl.runtime.signals import PRIVILEGED
 from robotrl.tasks.episodes import Episodes, Step
 
 
@@ -30,6 +31,9 @@ class Rollout:
     failed: Tensor
     valid: Tensor  # 0 for a step that was not the policy's doing
     succeeded: Tensor
+    continues: Tensor  # 0 for a step after which the policy's state was zeroed
+    memory: Tensor  # a learned memory's state, before the first step only
+    advice: Tensor  # a teacher's action; no columns without one
 
 
 def advantages(reward: Tensor, value: Tensor, failed: Tensor, valid: Tensor, discount: float, trace: float) -> Tensor:
@@ -74,7 +78,7 @@ class Collector:
             return torch.zeros(steps, worlds, *shape, dtype=dtype, device=self.device)
 
         self.rollout = Rollout(
-            features=buffer(len(agent.policy.observer.mirror)),
+            features=buffer(len(agent.policy.features)),
             privileged=buffer(self.privileged.shape[1], steps=steps + 1),
             estimated=buffer(self.estimated.shape[1]),
             action=buffer(agent.actor.sample_size),
@@ -83,6 +87,9 @@ class Collector:
             failed=buffer(dtype=torch.bool),
             valid=buffer(),
             succeeded=buffer(dtype=torch.bool),
+            continues=buffer(),
+            memory=buffer(agent.memory.state_size if agent.memory else 0, steps=1),
+            advice=buffer(0),
         )
 
     @torch.inference_mode()
@@ -90,6 +97,7 @@ class Collector:
         """The rollout, with each reward term's mean and the count of each way that episodes ended."""
         rollout, step = self.rollout, self.graphs.repeated(self._step)
         self._row.zero_()
+        rollout.memory[0] = self.agent.policy.learned(self.state)
         names, totals = step()
         totals = totals.clone()
         for _ in range(1, len(rollout.reward)):
@@ -115,9 +123,10 @@ class Collector:
 
     def _step(self) -> tuple[list[str], Tensor]:
         """Fill the rollout's next row. Returns the names and sums of the reward terms and of the ways to end."""
-        agent = self.agent
-        seen = agent.policy.observe(self.signals, self.state)
-        draw = agent.actor.sample(agent.actor_normalizer(seen.features).to(self.number_type), self.generator)
+        policy = self.agent.policy
+        seen = policy.observe(self.signals | {PRIVILEGED: self.privileged}, self.state)
+        inputs, seen = policy.recall(seen, self.state, self.number_type)
+        draw = self.agent.actor.sample(inputs, self.generator)
         self._store(features=seen.features, privileged=self.privileged, estimated=self.estimated)
         waiting = self.environment.ended.clone()
         chunk = self._carry_out(seen, draw, waiting)
@@ -129,6 +138,8 @@ class Collector:
             valid=~_any([waiting, *(step.disturbed for step in chunk)]),
             succeeded=_any([self._never, *(step.succeeded for step in chunk if step.succeeded is not None)]),
         )
+        if policy.memory:
+            self._store(continues=~chunk[-1].fresh)
         self._row += 1
         self._take(chunk[-1])
         terms = [_terms(step) for step in chunk]
@@ -158,7 +169,10 @@ class Collector:
         return steps
 
     def _signals(self, step: Step) -> dict[str, Tensor]:
-        return {name: step.signals[name].to(self.device) for name in self.agent.policy.inputs}
+        return {name: step.signals[name].to(self.device) for name in self._inputs() if name != PRIVILEGED}
+
+    def _inputs(self) -> tuple[str, ...]:
+        return (*self.agent.policy.inputs, *self.environment.cues)
 
     def _take(self, step: Step) -> None:
         for name, values in self.signals.items():

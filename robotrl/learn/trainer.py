@@ -10,6 +10,7 @@ from torch import Tensor
 from robotrl.engines import CPU, choose
 from robotrl.engines.graphs import Graphs
 from robotrl.errors import InputError
+from robotrl.files import read_yaml
 from robotrl.learn.agent import Agent
 from robotrl.learn.machine import keep_freed_memory, one_torch_thread, require_memory, seeded, take_device
 from robotrl.learn.metrics import Row
@@ -18,9 +19,18 @@ from robotrl.learn.ppo import Ppo, PpoSettings, number_type
 from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.recipe import Recipe
 from robotrl.learn.rollout import Collector, Rollout
+from robotrl.learn.runs import RunFolder
+from robotrl.learn.snapshots import Snapshots
+from robotrl.learn.widening import OTHER_SIZES, columns_of, widen
+from robotrl.networks.memory import make_memory
 from robotrl.networks.observe import Observer
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import Mirror
+from robotrl.tasks.episodes import Step
+from robotrl.tasks.task import Task
+
+# Of a run that starts from another, over which the rate rises: Adam's first steps are as large as its rate allows.
+RAMP_SHARE = 0.05
 
 
 class Trainer:
@@ -45,13 +55,14 @@ class Trainer:
             raise InputError(f"--overlap is for physics on the CPU, and {self.sim} runs on the GPU: add --sim mujoco")
         first = self.environment.reset()
         self.environment.stagger()
+        self.snapshots = None if recipe.snapshots is None else Snapshots(self.environment, recipe.snapshot_share)
         self.symmetric = self._seeks_symmetry() and self.environment.symmetric
         with seeded(recipe.seed):
             self.agent = self._make_agent(observer, self.environment.privileged_mirror())
         self.number_type = number_type(settings.precision, self.device)
         acting, place = (self.agent.twin(CPU), CPU) if recipe.overlap else (self.agent, self.device)
         self.generator, acting_type = torch.Generator(place), number_type(settings.precision, place)
-        self.collector = Collector(self.environment, first, acting, self._rollout_steps(), acting_type, self.generator)
+        self.collector = self._make_collector(first, acting, acting_type)
         self.ppo = self._make_update(torch.Generator(self.device) if recipe.overlap else self.generator)
         self.overlap = Overlap(self.collector, self.ppo) if recipe.overlap else None
         self._seed_learning(seed)
@@ -59,7 +70,7 @@ class Trainer:
             self.ppo.graphs = Graphs.on(self.device)
             if self.environment.device == self.device:
                 self.collector.graphs = Graphs.on(self.device, [self.generator, self.environment.dice.generator])
-        self.steps, self.seconds = 0, 0.0
+        self.steps, self.seconds, self.ramps = 0, 0.0, False
 
     @property
     def finished(self) -> bool:
@@ -81,6 +92,8 @@ class Trainer:
             self._begin()
         steps = len(self.collector.rollout.reward) * self.recipe.envs * self.agent.actor.chunk
         critic_only = self.steps < self.recipe.ppo.critic_warmup * steps
+        if self.ramps:
+            self.ppo.rate_share = min((self.steps + steps) / (RAMP_SHARE * self.recipe.steps), 1)
         if self.overlap is None:
             rollout, figures = self._collect()
             figures |= self.ppo.update(rollout, progress, critic_only)
@@ -109,7 +122,9 @@ class Trainer:
         return own | {
             "steps": self.steps,
             "seconds": self.seconds,
+            "ramps": self.ramps,
             "agent": self.agent.state_dict(),
+            "columns": columns_of(self.agent),
             "optimizer": self.ppo.optimizer.state_dict(),
             "other_ranks": self.ranks.gather(None if self.ranks.writes else own)[1:],
         }
@@ -118,12 +133,15 @@ class Trainer:
         """With another number of ranks, or a change of `overlap`, the worlds begin new episodes with new seeds."""
         self.start_from(checkpoint)
         self.steps, self.seconds = checkpoint["steps"], checkpoint["seconds"]
+        self.ramps = checkpoint.get("ramps", False)
         self.ppo.optimizer.load_state_dict(checkpoint["optimizer"])
         parts = [checkpoint, *checkpoint.get("other_ranks", [])]
         if len(parts) != self.ranks.size or bool(checkpoint.get("overlap")) != self.recipe.overlap:
             seed = self.ranks.seed(self.recipe.seed, self.steps)
             self.environment.dice.generator.manual_seed(seed)
             self._seed_learning(seed)
+            for name, tensor in self._starts().items():
+                tensor.copy_(checkpoint["live"][name])
             return
         own = parts[self.ranks.rank]
         self.environment.dice.generator.set_state(own["dice"])
@@ -137,15 +155,24 @@ class Trainer:
 
     def start_from(self, checkpoint: dict[str, Any]) -> None:
         """Take another training's networks and statistics."""
-        ours, theirs = self.agent.state_dict(), checkpoint.get("agent", {})
-        if {name: value.shape for name, value in ours.items()} != {name: value.shape for name, value in theirs.items()}:
-            raise InputError("that run's networks have other sizes: keep its robot, layer sizes and --task.history")
-        self.agent.load_state_dict(theirs)
+        if not self.agent.fits(checkpoint.get("agent", {})):
+            raise InputError(OTHER_SIZES)
+        self.agent.load_state_dict(checkpoint["agent"])
+
+    def build_on(self, run: RunFolder) -> None:
+        """Start from a run's networks, widened if they are for this task and these joints."""
+        checkpoint, self.ramps = run.load()[0], True
+        alike = run.read_summary()["task"] == self.task.name and run.load_robot().joints == self.robot.joints
+        if self.agent.fits(checkpoint.get("agent", {})) or not alike:
+            self.start_from(checkpoint)
+        else:
+            widen(self.agent, checkpoint, read_yaml(run.settings).get("task", {}).get("history"))
 
     def _own_worlds(self, ranks: Ranks) -> int:
         worlds, minibatches = ranks.divide(self.recipe.envs, self._worlds_together()), self.recipe.ppo.minibatches
         # Too few samples make fewer minibatches, and ranks with differing numbers would wait for each other for ever.
-        if len(set(worlds)) > 1 and min(worlds) * self._rollout_steps() < minibatches**2:
+        remembers = isinstance(self.recipe.ppo, PpoSettings) and self.recipe.ppo.memory != "none"
+        if len(set(worlds)) > 1 and min(worlds) * (1 if remembers else self._rollout_steps()) < minibatches**2:
             raise InputError(f"--envs {self.recipe.envs} is too few to share unevenly in {minibatches} minibatches")
         return worlds[ranks.rank]
 
@@ -163,9 +190,17 @@ class Trainer:
         return self._new_actor().symmetry and self.task.symmetric
 
     def _make_agent(self, observer: Observer, privileged: Mirror) -> Agent:
-        settings = self._new_actor()
+        return self._new_agent(self.task, self._new_actor(), observer, privileged)
+
+    def _new_agent(self, task: Task, settings: PpoSettings, observer: Observer, privileged: Mirror) -> Agent:
         sizes = settings.hidden, settings.critic_hidden, settings.deviation
-        return Agent(self.robot, observer, privileged, *sizes, self.symmetric, self.device, self.task.act(self.robot))
+        features = observer.mirror + privileged if settings.teacher else observer.mirror
+        memory = make_memory(settings.memory, features, settings.memory_size, settings.window, privileged)
+        rest = self.symmetric, self.device, task.act(self.robot)
+        return Agent(self.robot, observer, privileged, *sizes, *rest, memory=memory, teacher=settings.teacher)
+
+    def _make_collector(self, first: Step, acting: Agent, acting_type: torch.dtype) -> Collector:
+        return Collector(self.environment, first, acting, self._rollout_steps(), acting_type, self.generator)
 
     def _make_update(self, generator: torch.Generator) -> Ppo:
         return Ppo(self.agent, self.recipe.ppo, self.number_type, generator, self.ranks)
@@ -181,23 +216,30 @@ class Trainer:
     def _begin(self) -> None:
         if self.ranks.size > 1:  # one seed may give other weights on another kind of processor
             self.start_from(self.ranks.broadcast({"agent": self.agent.state_dict()}))
-        if not self.agent.critic_normalizer.count:
+        if not (self.agent.actor_normalizer.count.all() and self.agent.critic_normalizer.count.all()):
             self._calibrate()
 
     def _collect(self, ahead: int = 0) -> tuple[Rollout, dict[str, Tensor]]:
         """The rollout that will be learned from `ahead` steps from now."""
         if self.overlap is not None and not ahead:
             self.collector.agent.follow(self.agent)
-        self.environment.set_progress(min((self.steps + ahead) / self.recipe.steps, 1.0))
+        progress = min((self.steps + ahead) / self.recipe.steps, 1.0)
+        self.environment.set_progress(progress)
+        if self.snapshots is not None:
+            self.snapshots.set_progress(progress)
         with one_torch_thread():
             return self.collector.collect()
 
     def _calibrate(self) -> None:
         """One rollout that is not learned from, so that the networks start on inputs and values of the right size."""
-        rollout, _ = self._collect()
+        (rollout, _), has_learned = self._collect(), bool(self.agent.critic_normalizer.count.any())
         self.ppo.update_normalizers(rollout)
-        self.agent.critic.layers[-1].bias.data.copy_(self.ranks.average(rollout.reward.mean()))
+        if not has_learned:
+            self.agent.critic.layers[-1].bias.data.copy_(self.ranks.average(rollout.reward.mean()))
 
     def _live(self) -> dict[str, Tensor]:
         collector = {f"collector.{name}": tensor for name, tensor in self.collector.tensors().items()}
-        return self.environment.tensors() | collector
+        return self.environment.tensors() | collector | self._starts()
+
+    def _starts(self) -> dict[str, Tensor]:
+        return {} if self.snapshots is None else self.snapshots.tensors()

@@ -15,6 +15,7 @@ class Draw(NamedTuple):
     action: Tensor  # the whole sample, with all that is needed to score it again
     estimate: Tensor
     log_likelihood: Tensor
+    mean: Tensor | None = None  # the action without its noise, where there is such a thing
 
 
 class Actor(nn.Module):

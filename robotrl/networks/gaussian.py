@@ -33,7 +33,7 @@ class Gaussian(Actor):
 
     def score(self, x: Tensor, action: Tensor) -> Draw:
         mean, estimate = self(x)
-        return Draw(action, estimate, log_normal(action, mean, self.log_deviation))
+        return Draw(action, estimate, log_normal(action, mean, self.log_deviation), mean)
 
     def entropy(self, x: Tensor | None = None) -> Tensor:
         return (self.log_deviation + LOG_ROOT_TWO_PI + 0.5).sum()

@@ -9,13 +9,17 @@ from torch import Tensor, nn
 from robotrl.robots.symmetry import Mirror
 
 
+def twins(size: int) -> Mirror:
+    """Of hidden units: each has a twin that sees the mirror image."""
+    return Mirror(tuple(reversed(range(size))), (1.0,) * size)
+
+
 class Mlp(nn.Module):
     """Hidden layers compute in the number type of the input; the weights and the last layer stay float32."""
 
     def __init__(self, inputs: Mirror, hidden: Sequence[int], outputs: Mirror, output_gain: float) -> None:
         super().__init__()
-        # Each hidden unit has a twin that sees the mirror image.
-        self.mirrors = [inputs, *(Mirror(tuple(reversed(range(size))), (1.0,) * size) for size in hidden), outputs]
+        self.mirrors = [inputs, *map(twins, hidden), outputs]
         self.layers = [nn.Linear(len(before), len(after)) for before, after in pairwise(self.mirrors)]
         self.registered_layers = nn.ModuleList(self.layers)
         for layer in self.layers:

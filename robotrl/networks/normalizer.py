@@ -1,6 +1,6 @@
 """Running mean and deviation of a network's input."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -31,14 +31,14 @@ class Normalizer(nn.Module):
 
     mean: Tensor
     variance: Tensor
-    count: Tensor
+    count: Tensor  # of each column, since one that `--init` adds begins at none
 
     def __init__(self, size: int, mirror: Mirror | None = None) -> None:
         super().__init__()
         self.reflect = None if mirror is None else Reflection(mirror)
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("variance", torch.ones(size))
-        self.register_buffer("count", torch.zeros(()))
+        self.register_buffer("count", torch.zeros(size))
 
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean).mul_((self.variance + SMALLEST_DEVIATION**2).rsqrt()).clamp_(-CLIP, CLIP)
@@ -56,6 +56,11 @@ class Normalizer(nn.Module):
         mean, variance = _pool(self.mean, self.variance, mean, variance, count / self.count.clamp(min=1))
         self.mean.copy_(mean)
         self.variance.copy_(variance)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        if (count := state.get(f"{prefix}count")) is not None and not count.dim():  # an older run's, for all columns
+            state[f"{prefix}count"] = count.expand_as(self.count)
+        super()._load_from_state_dict(state, prefix, *rest)
 
 
 def _pool(

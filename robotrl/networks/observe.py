@@ -28,6 +28,7 @@ class Term(Part):
 
     signals: tuple[str, ...] = ()
     provides: str | None = None
+    reported = False  # in training, the environment gets what it provides beside the commands
     memory_size = 0
     mirror: Mirror
 
@@ -98,6 +99,7 @@ class Observation(NamedTuple):
     features: Tensor
     memory: Tensor  # for the next step
     known: Signals  # the signals, and what the terms provide
+    learned: tuple[Tensor, ...] = ()  # the next state of a learned memory, if there is one
 
 
 class Observer(nn.Module):
@@ -114,6 +116,7 @@ class Observer(nn.Module):
         frame = sum((term.mirror for term in remembered), Mirror())
         self.mirror, self.estimate = sum((term.mirror for term in current), frame * history), estimate
         self.remembered_terms, self.past_size = len(remembered), len(frame) * (history - 1)
+        self.frame_size, self.history = len(frame), history
         self.memory_size = self.past_size + sum(term.memory_size for term in self.terms)
 
     def forward(self, signals: Signals, memory: Tensor) -> Observation:

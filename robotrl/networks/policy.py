@@ -4,37 +4,73 @@ import torch
 from torch import Tensor, nn
 
 from robotrl.networks.act import Actuator
+from robotrl.networks.memory import Memory
 from robotrl.networks.observe import Observation, Observer, Signals
-from robotrl.runtime.signals import INPUTS
+from robotrl.robots.symmetry import Mirror
+from robotrl.runtime.signals import INPUTS, PRIVILEGED
 
 
 class PolicyModule(nn.Module):
-    """`network` gives an action and an estimate. The state holds the observer's memory and the last of each."""
+    """`network` gives an action and an estimate. The state holds the observer's memory and the last of each.
 
-    def __init__(self, observer: Observer, normalizer: nn.Module, network: nn.Module, actuator: Actuator) -> None:
+    The state of a learned `memory` follows those. A teacher's features end with the `privileged` ones.
+    """
+
+    def __init__(
+        self,
+        observer: Observer,
+        normalizer: nn.Module,
+        network: nn.Module,
+        actuator: Actuator,
+        memory: Memory | None = None,
+        privileged: Mirror | None = None,
+    ) -> None:
         super().__init__()
         self.observer, self.normalizer, self.network, self.actuator = observer, normalizer, network, actuator
-        self.inputs = tuple(name for name in INPUTS if name in observer.signals)
+        self.memory, self.features = memory, observer.mirror + (privileged or Mirror())
+        self.inputs = tuple(name for name in INPUTS if name in observer.signals) + (PRIVILEGED,) * bool(privileged)
         self.outputs = actuator.outputs
         self._state_parts = [observer.memory_size, actuator.memory_size, len(observer.estimate)]
+        self._state_parts += [memory.state_size] if memory else []
         self.state_size = sum(self._state_parts)
 
     def forward(self, signals: Signals, state: Tensor) -> tuple[dict[str, Tensor], Tensor]:
-        seen = self.observe(signals, state)
-        return self.act(seen, *self.network(self.normalizer(seen.features)))
+        inputs, seen = self.recall(self.observe(signals, state), state)
+        return self.act(seen, *self.network(inputs))
 
     def observe(self, signals: Signals, state: Tensor) -> Observation:
-        memory, action, estimate = state.split(self._state_parts, dim=1)
-        return self.observer({**signals, "last_action": action, "last_estimate": estimate}, memory)
+        memory, action, estimate, *_ = state.split(self._state_parts, dim=1)
+        seen = self.observer({**signals, "last_action": action, "last_estimate": estimate}, memory)
+        if PRIVILEGED in self.inputs:
+            return seen._replace(features=torch.cat([seen.features, signals[PRIVILEGED]], dim=1))
+        return seen
+
+    def recall(
+        self, seen: Observation, state: Tensor, number_type: torch.dtype = torch.float32
+    ) -> tuple[Tensor, Observation]:
+        """The network's input, and `seen` with what a learned memory keeps of it."""
+        inputs = self.normalizer(seen.features)
+        if inputs.dtype != number_type:
+            inputs = inputs.to(number_type)
+        if self.memory is None:
+            return inputs, seen
+        inputs, learned = self.memory(inputs, self.learned(state))
+        return inputs, seen._replace(learned=(learned,))
+
+    def learned(self, state: Tensor) -> Tensor:
+        """The part of `state` that is a learned memory's."""
+        return state[:, sum(self._state_parts[:3]) :]
 
     def act(
         self, seen: Observation, action: Tensor, estimate: Tensor | None = None
     ) -> tuple[dict[str, Tensor], Tensor]:
         """A network that estimates nothing leaves zeros."""
         commands, applied = self.actuator(action, seen.known.get("joint_offset", 0.0))
-        if estimate is None or not estimate.shape[1]:
-            return commands, nn.functional.pad(torch.cat([seen.memory, applied], dim=1), (0, self._state_parts[2]))
-        return commands, torch.cat([seen.memory, applied, estimate], dim=1)
+        commands |= {t.provides: seen.known[t.provides] for t in self.observer.terms if t.reported and t.provides}
+        if estimate is not None and estimate.shape[1]:
+            return commands, torch.cat([seen.memory, applied, estimate, *seen.learned], dim=1)
+        state = nn.functional.pad(torch.cat([seen.memory, applied], dim=1), (0, self._state_parts[2]))
+        return commands, torch.cat([state, *seen.learned], dim=1) if seen.learned else state
 
     def action_for(self, seen: Observation, commands: Signals) -> Tensor:
         return self.actuator.action_for(commands, seen.known.get("joint_offset", 0.0))

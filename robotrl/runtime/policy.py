@@ -102,7 +102,7 @@ class Policy:
         return shape
 
     def _check_signals(self) -> None:
-        strangers = [name for name in self.inputs if not is_input(name)]
+        strangers = [name for name in self.inputs if not is_input(name) and name != PRIVILEGED]
         strangers += [name for name in self.outputs if name not in OUTPUTS]
         if strangers:
             raise InputError(f"{self.path}: {strangers[0]!r} is not a signal of the policy format")

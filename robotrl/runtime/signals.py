@@ -24,7 +24,6 @@ INPUTS = (
     "image",
     "depth",
     "observation",
-    PRIVILEGED,
 )
 OUTPUTS = (
     "joint_pos_target",
