@@ -68,6 +68,7 @@ def early_flags(flags: list[str]) -> argparse.Namespace:
     early.add_argument("--policy")
     early.add_argument("--sim")
     early.add_argument("--device")
+    early.add_argument("--terrain")
     early.add_argument("--task", "--task-file")
     early.add_argument("--resume", action="store_true")
     try:

@@ -14,7 +14,7 @@ from robotrl.robots.description import Robot
 from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.policy import Policy
 from robotrl.settings import to_mapping
-from robotrl.tasks.episodes import Episodes, Step
+from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.own import origin_of
 from robotrl.tasks.task import Task
 
@@ -48,7 +48,7 @@ def export_policy(
 ) -> float:
     """Write the policy file if it passes the replay, and return the largest difference in a command."""
     source = recording or task.simulate(robot, REPLAY_WORLDS, seed=0, randomization=task.randomization.harmless())
-    example = source[0] if isinstance(source, Sequence) else _read(source, source.reset(), policy)
+    example = source[0] if isinstance(source, Sequence) else source.reset().read(policy.inputs)
     content = to_onnx(policy, example, manifest)
     with tempfile.TemporaryDirectory() as folder:
         candidate = Path(folder, path.name)
@@ -60,16 +60,12 @@ def export_policy(
     return difference
 
 
-def _read(source: Episodes, step: Step, policy: Exportable) -> dict[str, torch.Tensor]:
-    return {name: step.signals[name] if name in step.signals else source.privileged() for name in policy.inputs}
-
-
 @torch.no_grad()
 def replay(trained: Exportable, exported: Policy, source: Episodes | Recording) -> float:
     """Torch drives the robots, and the file sees only the raw signals. Its state is held to torch's at every step,
     and then replaced by it: with no robot answering the file's own commands, rounding could grow without end.
     """
-    signals = source[0] if isinstance(source, Sequence) else _read(source, source.reset(), trained)
+    signals = source[0] if isinstance(source, Sequence) else source.reset().read(trained.inputs)
     state = torch.zeros(len(signals[trained.inputs[0]]), trained.state_size)
     differences = []
     for count in range(REPLAY_STEPS):
@@ -84,6 +80,6 @@ def replay(trained: Exportable, exported: Policy, source: Episodes | Recording) 
         else:
             source.ended |= restarting
             step = source.step(commands)
-            signals, restarting = _read(source, step, trained), step.fresh
+            signals, restarting = step.read(trained.inputs), step.fresh
         state[restarting] = 0
     return float(np.max(differences))

@@ -15,7 +15,7 @@ from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.recipe import Recipe
 from robotrl.learn.rollout import Collector
 from robotrl.learn.runs import RunFolder
-from robotrl.learn.trainer import Trainer
+from robotrl.learn.trainer import Trainer, new_agent
 from robotrl.learn.widening import widen
 from robotrl.networks.actor import Draw
 from robotrl.networks.observe import Observation
@@ -126,12 +126,12 @@ class Student(Trainer):
     def _make_collector(self, first: Step, acting: Agent, acting_type: torch.dtype) -> Collector:
         taught, privileged = self.teacher.recipe, self.environment.privileged_mirror()
         assert isinstance(taught.ppo, PpoSettings)
-        teacher = self._new_agent(taught.task, taught.ppo, taught.task.observe(self.robot), privileged)
+        teacher = new_agent(self.robot, taught.task, taught.ppo, privileged, self.symmetric, acting.weights.device)
         if not teacher.fits(self.teacher.checkpoint["agent"]) or teacher.actor.sample_size != acting.actor.sample_size:
             raise InputError("the teacher does not fit these task settings: keep its actions, and all that it sees")
         teacher.load_state_dict(self.teacher.checkpoint["agent"])
         usual = self.environment, first, acting, self._rollout_steps(), acting_type, self.generator
-        return AdvisedCollector(teacher.policy.to(acting.weights.device), *usual)
+        return AdvisedCollector(teacher.policy, *usual)
 
     def _make_update(self, generator: torch.Generator) -> Ppo:
         return AdvisedPpo(self.recipe, self.agent, self.recipe.ppo, self.number_type, generator, self.ranks)

@@ -33,6 +33,17 @@ from robotrl.tasks.task import Task
 RAMP_SHARE = 0.05
 
 
+def new_agent(
+    robot: Robot, task: Task, settings: PpoSettings, privileged: Mirror, symmetric: bool, device: torch.device
+) -> Agent:
+    observer, sizes = task.observe(robot), (settings.hidden, settings.critic_hidden, settings.deviation)
+    features = observer.mirror + privileged if settings.teacher else observer.mirror
+    memory = make_memory(settings.memory, features, settings.memory_size, settings.window, privileged)
+    return Agent(
+        robot, observer, privileged, *sizes, symmetric, device, task.act(robot), None, memory, settings.teacher
+    )
+
+
 class Trainer:
     """PPO from scratch. Other ways to learn from rollouts change the agent, the update or the collecting."""
 
@@ -160,9 +171,10 @@ class Trainer:
         self.agent.load_state_dict(checkpoint["agent"])
 
     def build_on(self, run: RunFolder) -> None:
-        """Start from a run's networks, widened if they are for this task and these joints."""
+        """Start from a run's networks, widened if they are for these joints, and this task or one it derives from."""
         checkpoint, self.ramps = run.load()[0], True
-        alike = run.read_summary()["task"] == self.task.name and run.load_robot().joints == self.robot.joints
+        lineage = [getattr(kind, "name", None) for kind in type(self.task).__mro__]
+        alike = run.read_summary()["task"] in lineage and run.load_robot().joints == self.robot.joints
         if self.agent.fits(checkpoint.get("agent", {})) or not alike:
             self.start_from(checkpoint)
         else:
@@ -190,14 +202,7 @@ class Trainer:
         return self._new_actor().symmetry and self.task.symmetric
 
     def _make_agent(self, observer: Observer, privileged: Mirror) -> Agent:
-        return self._new_agent(self.task, self._new_actor(), observer, privileged)
-
-    def _new_agent(self, task: Task, settings: PpoSettings, observer: Observer, privileged: Mirror) -> Agent:
-        sizes = settings.hidden, settings.critic_hidden, settings.deviation
-        features = observer.mirror + privileged if settings.teacher else observer.mirror
-        memory = make_memory(settings.memory, features, settings.memory_size, settings.window, privileged)
-        rest = self.symmetric, self.device, task.act(self.robot)
-        return Agent(self.robot, observer, privileged, *sizes, *rest, memory=memory, teacher=settings.teacher)
+        return new_agent(self.robot, self.task, self._new_actor(), privileged, self.symmetric, self.device)
 
     def _make_collector(self, first: Step, acting: Agent, acting_type: torch.dtype) -> Collector:
         return Collector(self.environment, first, acting, self._rollout_steps(), acting_type, self.generator)

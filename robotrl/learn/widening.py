@@ -112,6 +112,5 @@ def _take(own: Tensor, other: Any, axes: Mapping[int, Axis]) -> None:
     """New entries of a matrix are zeros. Those of a vector stay: the first noise, and statistics yet to be learned."""
     places = [axes[at].places() if at in axes else (torch.arange(size),) * 2 for at, size in enumerate(own.shape)]
     here, there = (torch.meshgrid(*side, indexing="ij") for side in zip(*places, strict=True))
-    values = torch.zeros(own.shape) if own.dim() > 1 else own.detach().cpu().clone()
-    values[here] = other[there]
-    own.data.copy_(values)
+    values = own.data.zero_() if own.dim() > 1 else own.data
+    values[here] = other[there].to(own.device)

@@ -195,7 +195,7 @@ def test_init_carries_on_with_changed_rewards_from_a_config_file(finished, go2, 
     moved = shutil.move(out, tmp_path / "moved")
     shutil.rmtree(robot)
     assert main(["eval", str(moved), "--episodes", "1"]) == 0
-    assert main(line(tmp_path / "other", "--init", str(finished), "--task.history", "5")) == 2
+    assert main(line(tmp_path / "other", "--init", str(finished), "--task.history", "1")) == 2
     assert "other sizes" in capfd.readouterr().err
 
 

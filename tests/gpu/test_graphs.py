@@ -40,7 +40,7 @@ def run_and_replayed(name, task=None, **where):
     return results
 
 
-@pytest.mark.parametrize("name", [*TRAININGS, *FINE_TUNINGS])
+@pytest.mark.parametrize("name", [*TRAININGS, *FINE_TUNINGS, "encoder", "student"])
 def test_replaying_changes_nothing(name, masked_rows):
     torch.testing.assert_close(*run_and_replayed(name), atol=1e-6, rtol=1e-5)
 

@@ -89,7 +89,12 @@ def test_no_task_is_left_out():
 
 
 @pytest.mark.parametrize(
-    ("name", "sim"), [*((name, "warp") for name in (*TRAININGS, *FINE_TUNINGS)), ("hover", "light"), ("track", "light")]
+    ("name", "sim"),
+    [
+        *((name, "warp") for name in (*TRAININGS, *FINE_TUNINGS, "encoder", "student")),
+        ("hover", "light"),
+        ("track", "light"),
+    ],
 )
 def test_an_iteration_makes_one_transfer(name, sim):
     assert transfers_of_an_iteration(under_way(name, sim=sim)) == 1

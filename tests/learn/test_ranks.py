@@ -35,7 +35,7 @@ def hand_over(old, new):
         trainer.resume(checkpoint)
 
 
-@pytest.mark.parametrize("name", ["walk", "reinflow", "flow-sde", "grpo"])
+@pytest.mark.parametrize("name", ["walk", "reinflow", "flow-sde", "grpo", "gru", "encoder"])
 def test_two_ranks_have_the_gradient_and_statistics_of_one_process_with_their_joint_batch(name):
     trainers = team(name)
     trainers[1].agent.weights += 1e-3  # as another kind of processor might begin
