@@ -3,3 +3,5 @@ format: 1
 driver: sim
 connection:
   start: lying
+ramps:
+  hoist: 1.5  # the simulated hoist of a biped has done its work by then

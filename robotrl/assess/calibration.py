@@ -186,23 +186,22 @@ def _word(words: tuple[tuple[str, str], ...], vector: Array) -> str:
     return words[axis][int(vector[axis] < 0)]
 
 
-def _tip(robot: Robot, joint: str) -> Array:
-    """Where the tool or the one foot that a joint carries is, in the default pose; with neither, where the joint is."""
-    model = robot.model
-    if robot.tool is not None and robot.joints.index(joint) in robot.tool_joints():
-        return robot.rest.site(robot.tool).xpos
-    carried = {int(model.joint(joint).bodyid[0])}
-    for body in range(model.nbody):
-        if model.body_parentid[body] in carried:
-            carried.add(body)
-    feet = [robot.rest.geom(foot).xpos for foot in robot.feet if model.geom(foot).bodyid[0] in carried]
-    return feet[0] if len(feet) == 1 else robot.rest.joint(joint).xanchor
+def _tip(robot: Robot, name: str) -> tuple[str, Array]:
+    """What to watch while a joint turns, and where that is in the default pose."""
+    model, joint = robot.model, robot.model.joint(name)
+    if robot.tool is not None and robot.joints.index(name) in robot.tool_joints():
+        return "the hand", robot.rest.site(robot.tool).xpos
+    chains = [robot.chain(model.geom_bodyid[geoms[0]]) for geoms in robot.foot_geoms]
+    feet = [place for place, chain in zip(robot.foot_rest_pos, chains, strict=True) if joint.id in chain]
+    if len(feet) == 1:
+        return "a standing foot", feet[0]
+    return "what it carries", robot.rest.subtree_com[joint.bodyid[0]]
 
 
 def _place(robot: Robot, joint: str) -> str:
     if not robot.feet:
         return ""
-    x, y, _ = _tip(robot, joint)
+    x, y, _ = _tip(robot, joint)[1] * (len(robot.feet) > 2, 1, 1)  # a biped has no front limbs and rear ones
     words = [("front", "rear")[int(x < 0)]] * int(abs(x) > 0.05) + [("left", "right")[int(y < 0)]] * int(abs(y) > 0.02)
     return f" ({' '.join(words)})" if words else ""
 
@@ -218,7 +217,9 @@ def _motion(robot: Robot, joint: str, way: int) -> str:
     # Turning one way is anticlockwise from one side; name the same side both times.
     side = axis * np.sign(axis[np.argmax(abs(axis))])
     words = f"Turn it {'anticlockwise' if axis @ side > 0 else 'clockwise'} as seen from {_word(_VIEWPOINTS, side)}"
-    if np.linalg.norm(swing := np.cross(axis, _tip(robot, joint) - pose.xanchor)) > 0.05:
-        tip = "a standing foot" if robot.feet else "the hand"
+    tip, place = _tip(robot, joint)
+    lever = place - pose.xanchor
+    # A limb that twists about its length swings a little too, but the eye follows its toes.
+    if np.linalg.norm(swing := np.cross(axis, lever)) > max(0.05, 0.5 * np.linalg.norm(lever)):
         words += f", which swings {tip} {_word(_DIRECTIONS, swing)}"
     return words

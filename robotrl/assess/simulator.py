@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from robotrl.assess.drone import SimFlightDriver
+from robotrl.assess.hoist import Hoist
 from robotrl.assess.lockstep import Conditions, Lockstep, SimConnection, Start, hold_base
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import Robot
@@ -30,6 +31,7 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
 
     Until the first command, a lying robot is limp and a standing one holds its default pose. So does an arm, however
     it starts. An arm's motors are servos, with a top speed and backlash, and it may have a `cube` on its table.
+    A robot that cannot stand by itself has a `hoist`, in which it hangs instead of lying.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
         self._is_held = conditions.held and robot.floating
         if self._is_held:
             hold_base(self.scene)
+        self.hoist = Hoist(self.scene, self.data) if robot.needs_hoist and not self._is_held else None
         self._travel = robot.max_speed * conditions.servo_speed * compiled.opt.timestep
         self._play = robot.backlash * conditions.backlash
         self.reset(start)
@@ -122,6 +125,8 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
         self.base_pos[2] += self._is_held * (robot.standing_height + HELD_CLEARANCE)
         if self.scene.cube:
             self.place_cube(self.cube_pos)
+        if self.hoist:
+            self.hoist.reset(hanging=start == "lying")
         if start == "lying" and not self._is_arm:
             self._apply((JointCommand(zeros, zeros, zeros, zeros + LIMP_DAMPING), 0.0))
             self._integrate(round(SINKING_SECONDS / self.model.opt.timestep))
@@ -137,11 +142,16 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
         strength, bias = self.conditions.motor_strength * self.robot.strength, self.model.actuator_biasprm
         self.data.ctrl[:] = self._target = position
         self._limp = kp == 0
+        if self.hoist:
+            self.hoist.watch(command[0])
         self.model.actuator_gainprm[:, 0] = stiffness = strength * self.conditions.stiffness * kp
         bias[:, 0] = strength * (kd * velocity + torque)
         bias[:, 1], bias[:, 2] = -stiffness, -strength * kd
 
     def _integrate(self, steps: int) -> None:
+        if self.hoist:
+            self.hoist.integrate(steps)
+            return
         if not self._is_arm:
             mujoco.mj_step(self.model, self.data, steps)
             return

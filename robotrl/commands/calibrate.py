@@ -46,6 +46,8 @@ def calibrate(settings: CalibrateSettings, ask: Ask | None = None) -> Outcome:
         _tell(f"Nothing is sent to the motors. {ready}. Left and right are the robot's own.")
         if not robot.floating:
             _tell("Directions are those of the arm in its default pose, with its base on a table.")
+        if robot.needs_hoist:
+            _tell("Directions are those of the robot as it stands. The body is the part that has the IMU.")
         found = calibration.joints(stated)
         imu_rpy_deg = calibration.imu_rpy_deg(profile.imu_rpy_deg) if has_imu else profile.imu_rpy_deg
 

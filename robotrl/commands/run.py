@@ -44,7 +44,7 @@ class RunSettings(Checked):
     log: Path | None = None
     """A folder to record the run in, as MCAP."""
     start: bool = False
-    """Start as soon as the robot is ready, with no key press."""
+    """Start as soon as the robot is ready, with no key press. The wait for a hoist is not skipped."""
     wait: Positive = 10.0
     """Seconds for which --start waits for the robot to be ready."""
     command: tuple[float, float, float] | None = None
@@ -170,7 +170,7 @@ class _Attendant:
             console.show(self._problem())
             leaving = console.quitting or (settings.duration is not None and self.running_seconds >= settings.duration)
             if leaving:
-                loop.stop()
+                loop.stop(confirms=False)
             if loop.state is State.FAULT and not loop.airborne and (leaving or not console.interactive):
                 self._done.wait(FAULT_SECONDS)
                 self._done.set()

@@ -16,13 +16,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from robotrl.runtime.loop import ControlLoop
-from robotrl.runtime.step import Reply
+from robotrl.runtime.step import ADVICE, Reply
+from robotrl.runtime.supervision import WAITING
 
 KEYS = "Enter start | x stop | Space EMERGENCY STOP | r reset | Ctrl-D stop and quit"
 VELOCITY_KEYS = "hold w/s forward/back, a/d left/right, q/e turn; with Shift, at full speed"
 GOAL_KEYS = "w/s, a/d, q/e move the goal along x, y, z; with Shift, further | g type a goal as X,Y,Z"
 OBJECT_KEYS = "o type the object's position as X,Y,Z"
 FLIGHT_KEYS = "a stop of any kind is a landing | K cuts the rotors at once"
+REPEAT_SECONDS = 0.7  # a key that is held down comes again within this
 NUDGE, LONG_NUDGE = 0.02, 0.1  # of the width of the range in which a goal may lie
 WIDEST_NUDGED = 5.0  # metres; a wider range is nudged as if it were this wide
 # The component of the velocity command or the goal, and towards which end of its range.
@@ -40,6 +42,7 @@ class Console:
         self.quitting = False
         self._live = sys.stderr.isatty()
         self._shown: object = None
+        self._last_key = ("", -math.inf)
         self._typing: tuple[str, str] | None = None  # what is being typed, and the text so far
         self._takes_goal, self._takes_object = loop.goal.box is not None, "object_pos" in loop.policy.inputs
         self._flies = loop.policy.manifest.multirotor is not None
@@ -85,6 +88,8 @@ class Console:
         if (news := (state, fault and fault.name, bool(problem))) != self._shown:
             self._shown = news
             self.say("; ".join(filter(None, [f"{state.value}: {fault}" if fault else state.value, problem])))
+            if state in ADVICE and self._loop.driver.setup.profile.ramps.hoist is None:
+                self.say(f"now {ADVICE[state]}")
         if self._live:
             line = "{} X,Y,Z: {}".format(*self._typing) if self._typing else status_line(self._loop)
             self._write(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}")
@@ -93,7 +98,10 @@ class Console:
         self._write("\r\x1b[K" * self._live + text + "\n")
 
     def _press(self, key: str) -> None:
-        loop = self._loop
+        loop, now = self._loop, time.monotonic()
+        (before, at), self._last_key = self._last_key, (key, now)
+        if loop.state in WAITING and key in "\r\nxX\x04" and key == before and now - at < REPEAT_SECONDS:
+            return  # a key that is still down says nothing about the hoist
         if self._typing is not None and self._type(key, *self._typing):
             return
         if key in "\r\n":  # taking control is slow, and the emergency stop must be heard meanwhile

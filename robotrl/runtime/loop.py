@@ -171,9 +171,12 @@ class ControlLoop:
         with self._lock:
             return self.start() if halts == self.halts else Reply(False, "stopped while taking control")
 
-    def stop(self) -> Reply:
+    def stop(self, confirms: bool = True) -> Reply:
+        """A robot that stands waiting for its hoist goes soft only if the request `confirms` that the rope is taut."""
         with self._lock:
             self.halts += 1
+            if self.state is State.STANDING and not confirms:
+                return Reply(True, self.state.value)
             return self._supervisor.stop()
 
     def estop(self) -> Reply:
@@ -312,7 +315,7 @@ class ControlLoop:
             return None
         self._buttons = operator
         if operator.stop:
-            self.stop()
+            self.stop(confirms=before is not None and not before.stop)
         # Only a press that was seen to begin: a button found held when the link comes back starts nothing.
         elif operator.start and before is not None and not before.start:
             if not self._in_control:

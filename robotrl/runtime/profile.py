@@ -74,12 +74,13 @@ class Thresholds(Checked):
 
 @dataclass(frozen=True)
 class Ramps(Checked):
-    """Seconds. `start` takes `rise`; `stop` takes the other three in turn."""
+    """Seconds. `start` takes `rise`; `stop` takes the next three in turn."""
 
     rise: Positive = 2.0  # to the policy's default pose
     settle: NonNegative = 1.0  # the policy runs on, asked to stand still
     lower: Positive = 2.0  # to the rest pose
     fade: Positive = 0.5  # the gains go to those of the safe stop
+    hoist: Positive | None = None  # each wait for a hoist; by default until the operator asks again
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,7 @@ class Profile(Checked):
     ramps: Ramps = field(default_factory=Ramps)
     flight: Flight = field(default_factory=Flight)
     world_frame: str = ""  # the frame_id of ROS goals and poses; by default base_link for an arm, and otherwise odom
+    hoist: bool | None = None  # `start` and `stop` wait for a hoist; by default, if the policy says that it needs one
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -159,6 +161,9 @@ class Profile(Checked):
 
     def frame_for(self, kind: str) -> str:
         return self.world_frame or ("base_link" if kind == "arm" else "odom")
+
+    def hoists(self, manifest: Manifest) -> bool:
+        return manifest.needs_hoist if self.hoist is None else self.hoist
 
     def safe_stop_for(self, kind: str) -> SafeStop:
         return self.safe_stop or ("hold" if kind == "arm" else "damp")

@@ -11,10 +11,18 @@ from robotrl.runtime.signals import Signals
 class State(Enum):
     IDLE = "idle"  # nothing is sent
     STARTING = "starting"  # a ramp to the policy's default pose, or arming and take-off
+    READY = "ready"  # in a hoist: the default pose is held, until the next `start`
     RUNNING = "running"
+    STANDING = "standing"  # in a hoist: the policy is asked to stand still, until the next `stop` or `start`
     STOPPING = "stopping"  # a ramp to the rest pose, or a landing
     FAULT = "fault"  # the safe stop is sent, if the robot was being commanded, until `reset`
 
+
+# What the operator must do for a state to end.
+ADVICE = {
+    State.READY: "lower it until its feet bear its weight, steady it, and start again",
+    State.STANDING: "take up the rope, and stop again; or start to go on",
+}
 
 FAULTS = (
     "missing_signal",

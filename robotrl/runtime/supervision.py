@@ -17,7 +17,8 @@ from robotrl.runtime.signals import PER_JOINT, Array, Signals
 from robotrl.runtime.step import Fault, Reply, State
 
 WARM_UP_STEPS = 5
-MOVING = (State.RUNNING, State.STARTING, State.STOPPING)
+WAITING = (State.READY, State.STANDING)  # for a hoist
+MOVING = (State.RUNNING, State.STARTING, State.STOPPING, *WAITING)
 
 
 class Rescue(Protocol):
@@ -74,6 +75,9 @@ class Supervision(ABC, Generic[CommandT]):
         """`fault` is the verdict on a reading taken just now."""
         if (refusal := self.refuse_start(fault)) is not None:
             return refusal
+        if self.state in WAITING:
+            self.state = State.RUNNING
+            return Reply(True, "running")
         self._policy.reset()
         self.state, self.fault = State.STARTING, None
         self._begin()
@@ -82,14 +86,14 @@ class Supervision(ABC, Generic[CommandT]):
     def refuse_start(self, fault: Fault | None) -> Reply | None:
         if self.state is State.FAULT:
             return Reply(False, f"reset the fault first: {self.fault}")
-        if self.state is not State.IDLE:
+        if self.state not in (State.IDLE, *WAITING):
             return Reply(False, f"already {self.state.value}")
         return None if fault is None else Reply(False, str(fault))
 
     def stop(self) -> Reply:
         if self.state is State.FAULT:
             return Reply(False, f"stopped by a fault: {self.fault}")
-        if self.state in (State.STARTING, State.RUNNING):
+        if self.state in (State.STARTING, State.RUNNING, *WAITING):
             self.state = State.STOPPING if self._begin_stop() else State.IDLE
         return Reply(True, self.state.value)
 

@@ -1,5 +1,6 @@
 """Decides what is sent to a robot with joints: ramps, the policy's targets, or the safe stop."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,6 +29,7 @@ class Supervisor(Supervision[JointCommand]):
         shapes = {name: (known | policy.inputs)[name] for name in setup.signals}
         self.sensors = Sensors(shapes, self.joints, setup.profile)
         self._command_guard = CommandGuard(self.joints, setup.profile.limits)
+        self._hoisted = setup.profile.hoists(policy.manifest) and not dry_run
         self._object_box = Box.trained(policy, "object_pos") if "object_pos" in shapes else None
         super().__init__(policy, setup, dry_run)
 
@@ -77,7 +79,7 @@ class Supervisor(Supervision[JointCommand]):
     def _begin_stop(self) -> bool:
         if self._sent is None or self._dry_run:
             return False
-        self._motion = self._halt() if self.joints.is_arm else self._lie_down(settle=self.state is State.RUNNING)
+        self._motion = self._halt() if self.joints.is_arm else self._come_to_rest(self.state is State.RUNNING)
         return True
 
     def _begin_safe_stop(self) -> None:
@@ -106,35 +108,58 @@ class Supervisor(Supervision[JointCommand]):
             # Full gains from the first step: a robot that is already standing must not sag.
             here = JointCommand(joints.clip(self.position), joints.zeros, joints.kp, joints.kd)
             yield here
-            yield from self._ramp(here, here._replace(position=joints.default_pos), self._profile.ramps.rise)
+            posed = here._replace(position=joints.default_pos)
+            yield from self._ramp(here, posed, self._profile.ramps.rise)
+            for _ in self._wait_for_hoist(State.READY):
+                yield posed
         # Only now: the policy may carry the object anywhere, and the hand may have held it until this ramp.
         if self._object_box is not None:
             margin = self._profile.limits.goal_margin
             if excess := self._object_box.excess("the object", self.signals["object_pos"], margin):
                 yield Fault("invalid_object", excess)
+        yield from self._run()
+
+    def _run(self) -> Motion:
         self.state = State.RUNNING
         while True:
             yield self._infer(self.signals)
 
-    def _lie_down(self, settle: bool) -> Motion:
-        for _ in range(self._steps_in(self._profile.ramps.settle) if settle else 0):
-            self.signals["velocity_command"] = np.zeros(3)
-            yield self._infer(self.signals)
+    def _come_to_rest(self, was_running: bool) -> Motion:
+        if was_running:
+            settling = range(self._steps_in(self._profile.ramps.settle))
+            for _ in itertools.chain(settling, self._wait_for_hoist(State.STANDING)):
+                self.signals["velocity_command"] = np.zeros(3)
+                yield self._infer(self.signals)
+            if self.state is State.RUNNING:  # a `start` has ended the wait
+                yield from self._run()
+            self.state = State.STOPPING
         assert self._sent is not None
-        yield from self._lower(self._sent, self._found_at)
+        # Legs that straightened to where they hung would push the robot out from under its rope.
+        yield from self._lower(self._sent, None if self._hoisted else self._found_at)
+
+    def _wait_for_hoist(self, state: State) -> Iterator[None]:
+        """Once a step, until a request changes the state or the profile's time is up."""
+        if self._hoisted:
+            self.state, seconds = state, self._profile.ramps.hoist
+            for _ in itertools.count() if seconds is None else range(self._steps_in(seconds)):
+                yield
+                if self.state is not state:
+                    return
 
     def _halt(self) -> Motion:
         """An arm stays where it is, with whatever it holds, apart from the joints that are given a `rest`."""
         joints = self.joints
         held = JointCommand(joints.clip(self.memo), joints.zeros, joints.kp, joints.kd)
         yield held
-        yield from self._lower(held, held.position)
+        yield from self._lower(held, None)
 
-    def _lower(self, start: JointCommand, usual_rest: Array) -> Motion:
+    def _lower(self, start: JointCommand, usual_rest: Array | None) -> Motion:
+        """With no `usual_rest`, only the joints that the profile gives a `rest` move."""
         joints, ramps = self.joints, self._profile.ramps
-        rest = joints.clip(np.where(np.isnan(joints.rest), usual_rest, joints.rest))
+        otherwise = start.position if usual_rest is None else usual_rest
+        rest = joints.clip(np.where(np.isnan(joints.rest), otherwise, joints.rest))
         down = start._replace(position=rest, velocity=joints.zeros)
-        if not (joints.is_arm and np.isnan(joints.rest).all()):
+        if usual_rest is not None or not np.isnan(joints.rest).all():
             yield from self._ramp(start, down, ramps.lower)
         yield from self._ramp(down, joints.safe_stop(rest), ramps.fade)
 

@@ -137,7 +137,8 @@ def excited(policy: Policy, profile: Profile, seconds: float, size: float = 1.0)
     if not manifest.joints:
         raise InputError(f"{policy.path} drives neither joints nor rotors, so there is nothing to excite")
     limits = dataclasses.replace(profile.limits, max_tilt=min(profile.limits.max_tilt, HELD_TILT))
-    profile = dataclasses.replace(profile, limits=limits, ramps=dataclasses.replace(profile.ramps, settle=0.0))
+    ramps = dataclasses.replace(profile.ramps, settle=0.0)
+    profile = dataclasses.replace(profile, limits=limits, ramps=ramps, hoist=False)  # it is never put on its feet
     if profile.driver == "sim":
         profile = dataclasses.replace(profile, connection={"held": True} | profile.connection)
     return JointSweep(policy, profile, seconds, size), profile

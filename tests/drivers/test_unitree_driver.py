@@ -18,7 +18,7 @@ pytest.importorskip("cyclonedds", reason="cyclonedds is not installed: see .ci/u
 
 from robotrl.drivers import open_driver
 from robotrl.drivers.unitree import dds
-from robotrl.drivers.unitree.messages import GO2, MODELS, crc
+from robotrl.drivers.unitree.messages import G1, GO2, MODELS, crc
 from robotrl.drivers.unitree.remote import read_remote, remote_packet
 from robotrl.drivers.unitree.switcher import MotionSwitcher
 from robotrl.errors import InputError
@@ -222,6 +222,19 @@ def test_motor_errors_are_read_and_a_silent_switcher_is_refused(network, model, 
     assert list(reading_with(driver, lambda reading: states.send(state) or reading.signals).motor_error) == [0, 8, 0]
     with pytest.raises(InputError, match="motion switcher gave no answer"):
         driver.take_control()
+
+
+@pytest.mark.parametrize(("number", "words"), [(4, "a 23-joint unit"), (12, "a unit with a locked waist")])
+def test_a_g1_that_lacks_a_motor_is_refused_by_a_driver_that_needs_it(network, number, words):
+    states, state = dds.Outbox(network.participant(), dds.STATE_TOPIC, G1.low_state), G1.low_state.blank()
+    state["mode_machine"] = number
+    whole, legs = network.driver("g1"), network.driver("g1", G1.joints[:12])
+    reading = reading_with(whole, lambda reading: states.send(state) or "mode_machine" in reading.missing)
+    assert reading.missing == f"mode_machine {number} is {words}, which cannot move waist_roll_joint"
+    assert not reading.signals
+    with pytest.raises(InputError, match=words):
+        whole.take_control()
+    reading_with(legs, lambda reading: states.send(state) or reading.signals)
 
 
 def test_the_remote_is_read_at_the_vendors_offsets():

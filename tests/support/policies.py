@@ -84,6 +84,11 @@ def write_policy(path, *, gyro_gain=0.0, wheels=False, **manifest_changes):
     return _write(path, manifest, nodes, inputs, outputs, constants)
 
 
+def write_stiff_policy(path, robot, **manifest_changes):
+    """`write_policy` for another legged robot. It does nothing to balance."""
+    return write_policy(path, **{"robot": robot.name} | robot.manifest_entries() | manifest_changes)
+
+
 def write_arm_policy(path, reads=("goal_pos", "object_pos"), **manifest_changes):
     """The first two joints go to the goal's x and y. The gripper's target is always 0.25 rad beyond where it is."""
     manifest = dataclasses.replace(ARM, **manifest_changes)

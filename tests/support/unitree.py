@@ -1,7 +1,8 @@
-"""A simulated Go2 on the wire, run by a thread of the test's own process, on loopback."""
+"""A simulated Go2 or G1 on the wire, run by a thread of the test's own process, on loopback."""
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import math
 import os
@@ -39,10 +40,10 @@ def wait_until(condition, what, timeout=60):
     return result
 
 
-class Go2OnTheWire:
-    """`robot` is the SimulatedGo2 and `simulator` its physics; hold `lock` to change either.
+class OnTheWire:
+    """`robot` is the SimulatedRobot and `simulator` its physics; hold `lock` to change either.
 
-    `commands` has (time.monotonic(), the 12 motors' record) for each LowCmd obeyed. While a stiff command is overdue,
+    `commands` has (time.monotonic(), the motors' record) for each LowCmd obeyed. While a stiff command is overdue,
     the physics waits for the next, so that a controller starved by a busy machine does not trip the robot up.
     """
 
@@ -58,9 +59,10 @@ class Go2OnTheWire:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def profile(self, folder, base="go2"):
+    def profile(self, folder, **ramps):
         """The path of a profile that reaches this robot, with time limits that a busy machine keeps."""
-        profile = load_profile(base, self.connect)
+        profile = load_profile(self.simulator.robot.name, self.connect)
+        profile = dataclasses.replace(profile, ramps=dataclasses.replace(profile.ramps, **ramps))
         limits = dataclasses.replace(profile.limits, max_age=2.0, max_lateness=2.0, command_timeout=3.0)
         save_profile(dataclasses.replace(profile, limits=limits), folder / "profile.yaml")
         return folder / "profile.yaml"
@@ -110,19 +112,22 @@ class Go2OnTheWire:
             with self.lock:
                 self.steps += 1
                 for command in self.robot.step(seconds):
-                    self.commands.append((now, command["motor_cmd"][:12]))
+                    self.commands.append((now, command["motor_cmd"][: len(self.robot.model.joints)]))
                     allowance = self.PATIENCE_S if command["motor_cmd"]["kp"].any() else math.inf
 
 
 @contextlib.contextmanager
-def simulated_go2(model=None, *, domain=None, start="lying", conditions=None, wiring=None):
-    """`model` is the `makers_go2` fixture, or None for our own description; `wiring` has Wiring's fields."""
+def simulated(name, model=None, *, domain=None, start="lying", conditions=None, wiring=None):
+    """`model` is the maker's, or None for our own description; `wiring` has Wiring's fields."""
     pytest.importorskip("cyclonedds", reason="cyclonedds is not installed: see .ci/unitree.sh")
     from robotrl.assess.simulator import Simulator
-    from robotrl.assess.unitree.go2 import SimulatedGo2, Wiring
+    from robotrl.assess.unitree.robot import SimulatedRobot, Wiring
     from robotrl.robots.description import load_robot
 
     domain = domain or fresh_domain()
-    simulator = Simulator(load_robot("go2"), model, conditions, start)
-    with contextlib.closing(Go2OnTheWire(SimulatedGo2(simulator, domain, Wiring(**wiring or {})), domain)) as go2:
-        yield go2
+    simulator = Simulator(load_robot(name), model, conditions, start)
+    with contextlib.closing(OnTheWire(SimulatedRobot(simulator, domain, Wiring(**wiring or {})), domain)) as robot:
+        yield robot
+
+
+simulated_go2 = functools.partial(simulated, "go2")

@@ -116,9 +116,9 @@ class Course(ABC, Generic[SimulatorT]):
     def _start(self, refusal: str, activity: str) -> str:
         if not (reply := self.rig.start()).success:
             return f"{refusal}: {reply.message}"
-        problem = self._ramp(State.STARTING, activity)
+        self.rig.rise()
         self.result.trace.restarts.append(len(self.result.trace.time))
-        return problem
+        return self._fault(activity)
 
     def _ramp(self, state: State, activity: str) -> str:
         self.rig.finish(state)

@@ -67,6 +67,8 @@ def judge_profile(subject: Subject) -> Finding:
         require_known(subject.profile.driver)
         if len(subject.policy.manifest.command_ranges.get("velocity_command", range(3))) != 3:
             raise InputError("the policy's command_ranges.velocity_command must have three ranges")
+        if subject.robot.needs_hoist and not subject.profile.hoists(subject.policy.manifest):
+            raise InputError(f"{subject.robot.name} cannot stand without its policy, so the profile needs hoist: true")
         Rig(subject, start="standing", traits=_traits(subject)).loop.close()
     except InputError as error:
         return Finding("profile", False, str(error))

@@ -5,14 +5,12 @@ import torch
 
 from robotrl.assess.check.rig import Subject
 from robotrl.assess.check.tasks import state_of, task_of, truth
-from robotrl.assess.check.walking import Walking
+from robotrl.assess.check.walking import COMMAND_SECONDS, Walking
 from robotrl.assess.simulator import Conditions
 from robotrl.engines import CPU
 from robotrl.runtime.driver import JointCommand
 from robotrl.runtime.signals import Array
-from robotrl.runtime.step import State
 from robotrl.tasks.skill import Skill
-from robotrl.tasks.world import World
 
 STRESSED_SHARE = 0.5  # of the hold, for which a robot under stress may be off its goal
 
@@ -27,11 +25,11 @@ class Performing(Walking):
     def __init__(self, subject: Subject, conditions: Conditions | None, traced: bool) -> None:
         super().__init__(subject, conditions, traced)
         self._task: Skill = task_of(subject)
-        self._world = World(subject.robot, 1, self._task.control_hz, CPU)
+        self._world = self._task.world(subject.robot, 1, CPU)
 
     def run(self, allowance: float) -> str:
         task, result = self._task, self.result
-        if problem := self._start("it cannot be started from lying down", "getting up"):
+        if problem := self._get_up():
             return problem
         self._observe(fresh=True)
         for heading, command in self._commands.items():
@@ -41,20 +39,31 @@ class Performing(Walking):
             if result.errors[-1] > STRESSED_SHARE * (allowance - 1):
                 return result.worst
         passes = "meets none of its failures" if result.untried else "passes its success test"
-        result.summary = f"it gets up, does {task.name} for {task.episode_seconds:g} s, {passes}, and lies down"
-        self.rig.loop.stop()
-        return self._ramp(State.STOPPING, f"stopping from {task.name}")
+        (begins, ends), seconds = self._stages, task.episode_steps / task.control_hz
+        result.summary = f"it {begins}, does {task.name} for {seconds:g} s, {passes}, and {ends}"
+        return self._stop(f"stopping from {task.name}")
+
+    def _await_hoist(self, allowance: float) -> str:
+        """A skill need not stand still, but it must keep clear of its own failures."""
+        for _ in range(round(COMMAND_SECONDS / self.rig.loop.period)):
+            if problem := self._go_on("waiting for its hoist", np.zeros(3)):
+                return problem
+        return ""
+
+    def _go_on(self, activity: str, command: Array) -> str:
+        self._world.command[:] = torch.tensor(command)
+        self.rig.loop.steer(command)
+        if fault := self._tick(command, activity):
+            return fault
+        self._observe(fresh=False)
+        causes = [cause for cause, met in self._task.failures(self._world).items() if met]
+        return f"it fails while {activity}: {causes[0]}" if causes else ""
 
     def _perform(self, activity: str, command: Array) -> str:
         task, world, at_goal = self._task, self._world, []
-        world.command[:] = torch.tensor(command)
         for _ in range(task.episode_steps):
-            self.rig.loop.steer(command)
-            if fault := self._tick(command, activity):
-                return fault
-            self._observe(fresh=False)
-            if causes := [cause for cause, met in task.failures(world).items() if met]:
-                return f"it fails while {activity}: {causes[0]}"
+            if problem := self._go_on(activity, command):
+                return problem
             at_goal.append(task.at_goal(world))
         if at_goal[-1] is None:
             self.result.untried = f"{task.name} has no success test, so only its failures were looked for"

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from robotrl.assess.drone import Drone, SimFlightDriver
+from robotrl.assess.hoist import Hoist
 from robotrl.assess.lockstep import Lockstep
 from robotrl.assess.simulator import Conditions, SimDriver, Simulator, Start
 from robotrl.robots.description import Robot
@@ -23,6 +24,8 @@ from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Reply, State
 
 SimulatorT = TypeVar("SimulatorT", bound=Lockstep)
+
+LOWERING_SECONDS = 1.5
 
 
 class Finding(NamedTuple):
@@ -70,7 +73,8 @@ class Rig(Generic[SimulatorT]):
         simulator = subject.simulator(conditions, start, cube)
         self.simulator: SimulatorT = simulator
         self.has_mocap = self._flies and subject.profile.flight.uses_mocap
-        setup = Setup.for_policy(subject.policy, _straight_wired(subject.profile), self.clock)
+        self.hoist: Hoist | None = getattr(simulator, "hoist", None)
+        setup = Setup.for_policy(subject.policy, _simulated(subject.profile), self.clock)
         link = (driver or (SimFlightDriver if self._flies else SimDriver))(setup, simulator)
         vars(link).update(traits or {})
         self.loop = ControlLoop(subject.policy, link, hold_to_run=hold_to_run)
@@ -104,7 +108,16 @@ class Rig(Generic[SimulatorT]):
         if self.simulator.robot.kind == "arm":
             self.aim()
         self.start()
+        self.rise()
+
+    def rise(self) -> None:
+        """From a `start` until the policy runs, with nothing to help it from its first step on."""
         self.finish(State.STARTING)
+        if self.loop.state is State.READY:
+            self.wait(LOWERING_SECONDS)
+            self.loop.start()
+        if self.hoist and self.loop.state is State.RUNNING:
+            self.hoist.let_go()
 
     def finish(self, state: State) -> None:
         while self.loop.state is state:
@@ -132,7 +145,11 @@ class Rig(Generic[SimulatorT]):
         return np.mean(self.simulator.robot.workspace, axis=1) if box is None else (box.low + box.high) / 2
 
 
-def _straight_wired(profile: Profile) -> Profile:
-    """On a robot that is wired as its profile says, the wiring and the profile's account of it cancel."""
+def _simulated(profile: Profile) -> Profile:
+    """On a robot that is wired as its profile says, the wiring and the profile's account of it cancel.
+
+    The rig plays the operator, so it is the one that ends each wait for a hoist.
+    """
+    profile = dataclasses.replace(profile, ramps=dataclasses.replace(profile.ramps, hoist=None))
     joints = {name: dataclasses.replace(joint, motor="", sign=1, offset=0.0) for name, joint in profile.joints.items()}
     return dataclasses.replace(profile, joints=joints, imu_rpy_deg=(0.0, 0.0, 0.0))

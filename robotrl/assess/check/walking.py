@@ -1,4 +1,9 @@
-"""A legged robot's course: get up, stand, follow each end of the trained command range, stop and lie down."""
+"""A legged robot's course: get up, stand, follow each end of the trained command range, stop and lie down.
+
+One that cannot stand by itself is lowered from a hoist instead, and at the end must stand until the rope is taken up.
+"""
+
+import math
 
 import numpy as np
 
@@ -56,6 +61,7 @@ class Walking(JointCourse):
         self._commands = commands(subject.policy.manifest)
         reach = np.abs(list(self._commands.values())).max(axis=0)
         self._tolerance = np.maximum(TOLERANCE * reach, LEAST_TOLERANCE)
+        self._stages = ("is lowered", "stands for its hoist") if self.rig.hoist else ("gets up", "lies down")
 
     @staticmethod
     def sweeps(subject: Subject) -> list[Sweep]:
@@ -69,7 +75,7 @@ class Walking(JointCourse):
         ]
 
     def run(self, allowance: float) -> str:
-        if problem := self._start("it cannot be started from lying down", "getting up"):
+        if problem := self._get_up():
             return problem
         if fall := self._fall():
             return f"it does not get up: {fall}"
@@ -78,10 +84,30 @@ class Walking(JointCourse):
                 return problem
             if self.result.errors[-1] > allowance:
                 return self.result.worst
-        within = f"to within {TOLERANCE:.0%}"
-        self.result.summary = f"it gets up, follows commands {within} and lies down; at worst, {self.result.worst}"
-        self.rig.loop.stop()
-        return self._ramp(State.STOPPING, "stopping from its last command")
+        within, (begins, ends) = f"to within {TOLERANCE:.0%}", self._stages
+        self.result.summary = f"it {begins}, follows commands {within} and {ends}; at worst, {self.result.worst}"
+        return self._stop("stopping from its last command", allowance)
+
+    def _get_up(self) -> str:
+        if self.rig.hoist:
+            return self._start("it cannot be started in its hoist", "being lowered")
+        return self._start("it cannot be started from lying down", "getting up")
+
+    def _stop(self, activity: str, allowance: float = math.inf) -> str:
+        """`allowance` is for how still it stands while it waits for a hoist."""
+        loop = self.rig.loop
+        self._traced = False  # standing would thin out the motors' figures
+        loop.stop()
+        if (fault := self._ramp(State.STOPPING, activity)) or loop.state is not State.STANDING:
+            return fault
+        if problem := self._await_hoist(allowance):
+            return problem
+        loop.stop()
+        return self._ramp(State.STOPPING, "going soft in its hoist")
+
+    def _await_hoist(self, allowance: float) -> str:
+        problem = self._follow("waiting for its hoist", np.zeros(3))
+        return problem or (self.result.worst if self.result.errors[-1] > allowance else "")
 
     def _follow(self, activity: str, command: Array) -> str:
         rig, twists = self.rig, []

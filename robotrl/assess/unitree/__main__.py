@@ -1,6 +1,7 @@
-"""`python -m robotrl.assess.unitree`: a simulated Go2 to rehearse with."""
+"""`python -m robotrl.assess.unitree`: a simulated Go2 or G1 to rehearse with."""
 
 from pathlib import Path
+from typing import Literal
 
 from robotrl.assess.rehearsal import keep_time, main
 from robotrl.assess.simulator import Simulator, Start
@@ -9,31 +10,37 @@ from robotrl.robots.description import load_robot
 PERIOD_S = 0.002
 
 
-def rehearse(domain: int = 1, model: Path | None = None, start: Start = "lying") -> None:
-    """Run a simulated Go2 on loopback, until Ctrl-C.
+def rehearse(
+    domain: int = 1, model: Path | None = None, start: Start = "lying", robot: Literal["go2", "g1"] = "go2"
+) -> None:
+    """Run a simulated robot on loopback, until Ctrl-C.
 
     Args:
         domain: The DDS domain; never 0, which real robots use.
-        model: Someone else's MJCF of the Go2.
-        start: How the built-in controller holds it.
+        model: Someone else's MJCF of the robot.
+        start: How the built-in controller holds it. A G1 hangs in a hoist instead of lying.
+        robot: Which one.
     """
     # Imported here, so that a missing or wrong Cyclone DDS is reported in one line.
-    from robotrl.assess.unitree.go2 import SimulatedGo2
+    from robotrl.assess.unitree.robot import SimulatedRobot
 
-    simulator = Simulator(load_robot("go2"), model, start=start)
-    robot = SimulatedGo2(simulator, domain)
-    print(f"A simulated Go2 waits for: --profile go2 --connect interface=lo domain={domain}", flush=True)
+    simulator = Simulator(load_robot(robot), model, start=start)
+    unit = SimulatedRobot(simulator, domain)
+    print(
+        f"A simulated {robot.title()} waits for: --profile {robot} --connect interface=lo domain={domain}", flush=True
+    )
 
     def status() -> str:
         return (
-            f"{'released' if robot.released else 'built-in controller'}  height {simulator.base_pos[2]:.2f} m"
-            f"  speed {simulator.twist[0]:+.2f} m/s  commands rejected {robot.rejected}"
+            f"{'released' if unit.released else 'built-in controller'}  height {simulator.base_pos[2]:.2f} m"
+            f"  speed {simulator.twist[0]:+.2f} m/s  commands rejected {unit.rejected}"
+            + (f"  hoist {simulator.hoist}" if simulator.hoist else "")
         )
 
     try:
-        keep_time(robot.step, PERIOD_S, status)
+        keep_time(unit.step, PERIOD_S, status)
     finally:
-        robot.close()
+        unit.close()
 
 
 if __name__ == "__main__":

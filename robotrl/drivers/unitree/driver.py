@@ -102,12 +102,21 @@ class UnitreeDriver(Driver):
             state = self._model.low_state.decode(messages[-1][1])
             if state is None:
                 self._missing = f"{STATE_TOPIC} is not laid out as a {self._connection.model}'s"
+            elif misfit := self._misfit(state):
+                self._missing = misfit
             else:
                 self._state, self._state_at, self._missing = state, now, self._silence
         self._robots_heard_at = heard_at
         # Until it is released, the built-in controller sends commands by right.
         if self._commands is not None and self._others_commands.take():
             self._rival_at = now
+
+    def _misfit(self, state: Record) -> str:
+        """A motor that is absent would read as a healthy one at zero."""
+        variant = self._model.variants.get(int(state["mode_machine"])) if self._model.variants else None
+        if variant and (absent := [motor for motor in variant.lacks if motor in self.setup.motors]):
+            return f"mode_machine {state['mode_machine']} is {variant.description}, which cannot move {absent[0]}"
+        return ""
 
     def _reading(self, state: Record) -> Reading:
         motors, imu = state["motor_state"][self._slots], state["imu_state"]

@@ -6,7 +6,7 @@ has a part of varying length, so one fixed shuffle of bytes turns each into the 
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,14 @@ def _numbers(dtype: np.dtype[Any], offset: int) -> Iterator[tuple[int, int]]:
 
 
 @dataclass(frozen=True)
+class Variant:
+    """A build of a model that cannot move some of its joints."""
+
+    description: str
+    lacks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Model:
     """What differs between Unitree's robots. `joints` is in the order of the motor slots."""
 
@@ -85,6 +93,7 @@ class Model:
     header: dict[str, Any]  # what every command carries
     unused_motor: dict[str, Any]  # what a slot with no joint carries
     echoed: tuple[str, ...] = ()  # what a command repeats from the state
+    variants: dict[int, Variant] = field(default_factory=dict)  # by `mode_machine`
 
     def idle_command(self) -> Record:
         command = self.low_cmd.blank()
@@ -134,9 +143,10 @@ _G1_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_rol
 _G1_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
 _G1_LIMBS = (("left", _G1_LEG), ("right", _G1_LEG), ("waist", ("yaw", "roll", "pitch")),
              ("left", _G1_ARM), ("right", _G1_ARM))
+_G1_JOINTS = tuple(f"{limb}_{part}_joint" for limb, parts in _G1_LIMBS for part in parts)
 
 G1 = Model(
-    joints=tuple(f"{limb}_{part}_joint" for limb, parts in _G1_LIMBS for part in parts),
+    joints=_G1_JOINTS,
     low_cmd=Layout(
         "unitree_hg", "LowCmd", mode_pr=u8, mode_machine=u8,
         motor_cmd=(Layout("unitree_hg", "MotorCmd", **_MOTOR_CMD, reserve=u32), 35), reserve=(u32, 4), crc=u32,
@@ -153,6 +163,11 @@ G1 = Model(
     header={"mode_pr": 0},  # ankles and waist as pitch and roll, not as their parallel motors
     unused_motor={},
     echoed=("mode_machine",),
+    variants={
+        **dict.fromkeys((1, 4, 10), Variant("a 23-joint unit", tuple(_G1_JOINTS[i] for i in (13, 14, 20, 21, 27, 28)))),
+        **dict.fromkeys((3, 6, 12, 14, 16), Variant("a unit with a locked waist", _G1_JOINTS[13:15])),
+        9: Variant("a pair of arms", _G1_JOINTS[:15]),
+    },
 )
 # fmt: on
 

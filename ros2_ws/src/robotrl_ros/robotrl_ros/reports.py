@@ -12,7 +12,7 @@ from sensor_msgs.msg import Imu, JointState
 
 from robotrl.drivers.ros.messages import RELIABLE, imu, joint_state, odometry
 from robotrl.runtime.loop import ControlLoop
-from robotrl.runtime.step import State, Step
+from robotrl.runtime.step import ADVICE, State, Step
 
 DIAGNOSTICS_PERIOD = 0.5
 
@@ -52,7 +52,7 @@ class Diagnostics:
             status = DiagnosticStatus(
                 level=DiagnosticStatus.ERROR if state is State.FAULT else level,
                 name=self._node.get_fully_qualified_name(),
-                message="; ".join(str(part) for part in (state.value, fault, problem) if part),
+                message="; ".join(str(part) for part in (state.value, ADVICE.get(state), fault, problem) if part),
                 hardware_id=self._loop.policy.manifest.robot,
                 values=[KeyValue(key=key, value=value) for key, value in values.items()],
             )
