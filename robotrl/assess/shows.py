@@ -91,7 +91,8 @@ class Walking(Show):
         super().__init__(stage)
         self._height, self._mean_twist = self.world.robot.standing_height, np.zeros(3)
         w, _, _, z = self.world.state.base_quat[0].tolist()
-        self.distance = 3.6 * self._height
+        self.distance = (5 if stage.environment.engine.scene.ground else 3.6) * self._height
+        self._level = self._ground_level()
         self.azimuth = math.degrees(2 * math.atan2(z, w)) + 105  # from its right as it starts, and a little ahead
 
     @staticmethod
@@ -112,12 +113,14 @@ class Walking(Show):
 
     @property
     def subject(self) -> Array:
-        return np.array([*self.world.state.base_pos[0, :2].tolist(), 0.6 * self._height])
+        return np.array([*self.world.state.base_pos[0, :2].tolist(), self._level + 0.6 * self._height])
 
     def step(self) -> None:
         super().step()
         twist = self.world.base_twist[0].cpu().numpy()
         self._mean_twist += (twist - self._mean_twist) * min(1, 2 / self.world.control_hz)
+        share = 1 if self.stage.latest.fresh[0] else min(1, 3 / self.world.control_hz)
+        self._level += share * (self._ground_level() - self._level)
 
     def caption(self) -> str:
         task = self.stage.environment.task
@@ -131,6 +134,9 @@ class Walking(Show):
 
     def buttons(self) -> dict[str, Callable[[], object]]:
         return {"Stand": self.stage.commands.zero_, "Shove": self._shove}
+
+    def _ground_level(self) -> float:
+        return float(self.world.state.base_pos[0, 2] - self.world.base_height[0])
 
 
 class Seeking(Show):

@@ -14,7 +14,7 @@ from robotrl.learn.agent import PERCEIVED
 from robotrl.robots.description import Robot, builtin_robots, load_robot, robot_of_policy
 from robotrl.robots.shapes import lowest_point
 from robotrl.runtime.policy import Policy
-from robotrl.runtime.signals import PER_JOINT, USER_INPUTS
+from robotrl.runtime.signals import PER_JOINT, PRIVILEGED, USER_INPUTS
 from robotrl.settings import from_mapping
 from robotrl.tasks import recall_task
 from robotrl.tasks.episodes import Step
@@ -74,10 +74,10 @@ class Player:
 
     def require_signals(self, step: Step) -> None:
         policy, offered = self.policy, set(step.signals) & {*self.robot.signals, *USER_INPUTS, *PERCEIVED}
-        if lacking := sorted(set(policy.inputs) - offered):
+        if lacking := sorted(set(policy.inputs) - offered - {PRIVILEGED}):
             raise InputError(f"{policy.path} reads {lacking[0]!r}, which the simulated {self.robot.name} does not have")
-        for name, shape in policy.inputs.items():
-            if step.signals[name].shape[1:] != shape:
+        for name, values in step.read(policy.inputs).items():
+            if values.shape[1:] != policy.inputs[name]:
                 raise InputError(f"{policy.path} is not for {self.task.name}: its {name} has another size")
 
     def __call__(self, step: Step) -> dict[str, Tensor]:
@@ -87,7 +87,7 @@ class Player:
             self.require_signals(step)
             policy.reset(len(fresh))
         policy.state[fresh] = 0
-        signals = {name: step.signals[name].cpu().numpy() for name in policy.inputs}
+        signals = {name: values.cpu().numpy() for name, values in step.read(policy.inputs).items()}
         commands = policy.step({name: x[:, self._to_policy] if name in PER_JOINT else x for name, x in signals.items()})
         if not all(np.isfinite(values).all() for values in commands.values()):
             raise InputError(f"{policy.path} gave a command that is not a finite number")

@@ -41,7 +41,7 @@ class Viewer:
                 mesh.vertices,
                 mesh.faces,
                 color=tuple(colours[geom, :3]),
-                flat_shading=len(mesh.faces) <= 12,
+                flat_shading=bool(len(mesh.faces) <= 12 or self.model.geom_bodyid[geom] == 0),
             )
             for geom in range(self.model.ngeom)
             if shown[self.model.geom_group[geom]] and (mesh := _mesh(self.model, geom)) is not None
@@ -114,4 +114,16 @@ def _mesh(model: mujoco.MjModel, geom: int) -> trimesh.Trimesh | None:
             mesh = model.mesh(model.geom_dataid[geom])
             vertices = model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]]
             return trimesh.Trimesh(vertices, model.mesh_face[mesh.faceadr[0] :][: mesh.facenum[0]], process=False)
+        case mujoco.mjtGeom.mjGEOM_HFIELD:
+            field = model.hfield(model.geom_dataid[geom])
+            return _relief(field.data * field.size[2], *field.size[:2])
     return None
+
+
+def _relief(heights: np.ndarray, half_x: float, half_y: float) -> trimesh.Trimesh:
+    """`heights` has a row for each y."""
+    rows, columns = heights.shape
+    x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
+    corners = np.arange(heights.size).reshape(heights.shape)[:-1, :-1].reshape(-1, 1, 1)
+    faces = corners + np.array([[0, 1, columns + 1], [0, columns + 1, columns]])
+    return trimesh.Trimesh(np.dstack([x, y, heights]).reshape(-1, 3), faces.reshape(-1, 3), process=False)

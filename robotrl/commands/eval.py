@@ -12,6 +12,8 @@ import torch
 from tyro.conf import Positional
 
 from robotrl.assess import side_by_side
+from robotrl.assess.courses import Course, read_courses
+from robotrl.assess.crossing import cross_courses, describe_crossings, on_rough_ground
 from robotrl.assess.episodes import describe_episodes, score_episodes
 from robotrl.assess.evaluation import (
     CONDITIONS,
@@ -61,6 +63,9 @@ class EvalSettings(Checked):
     """The file of your own task; or another task, in place of the one that the policy file names."""
     max_contacts: Count | None = None
     """Room for contacts in each world, on MuJoCo Warp or Genesis."""
+    terrain: tuple[str, ...] = ()
+    """Courses for a walk to cross, in place of the conditions: stairs, slopes, bumps, blocks, soft, or rough for all.
+    Each may have its size in metres or degrees, and a hill its way: stairs-up=0.17 slopes=25."""
 
 
 def evaluate(settings: EvalSettings) -> Outcome:
@@ -72,11 +77,12 @@ def evaluate(settings: EvalSettings) -> Outcome:
     if settings.sim == side_by_side.EVERY_ENGINE:
         return evaluate_on_engines(settings)
     sim, device = choose(settings.sim, settings.device)
-    policy = Policy(settings.policy)
+    policy = Policy(settings.policy, simulated=True)
     task, robot = task_for(policy, settings.task), robot_for(policy, settings.robot)
     task.require_fit(robot)
     vet(task, robot)
-    figures, lines = _judge_of(task)(settings, policy, robot, task, sim, device)
+    judge = _crossing if settings.terrain else _judge_of(task)
+    figures, lines = judge(settings, policy, robot, task, sim, device)
     model = task.name if robot.name == GYM else settings.model or robot.xml
     text = "\n".join([f"{settings.policy} on {model}, in {sim}", "", *lines])
     return Outcome({"policy": str(policy.path), "sim": sim, "model": str(model)} | figures, text)
@@ -85,7 +91,7 @@ def evaluate(settings: EvalSettings) -> Outcome:
 def evaluate_on_engines(settings: EvalSettings, engines: Sequence[str] = ()) -> Outcome:
     """On MuJoCo, whose figures these are, and on `engines`, by default all. One that cannot run it says why."""
     reference = evaluate(dataclasses.replace(settings, sim=side_by_side.REFERENCE)).figures
-    robot = robot_for(Policy(settings.policy), settings.robot)
+    robot = robot_for(Policy(settings.policy, simulated=True), settings.robot)
     by_engine, refusals = {side_by_side.REFERENCE: reference}, {}
     for sim in () if robot.name == GYM else engines or installed(robot.kind):
         try:
@@ -115,6 +121,18 @@ def _walking(
     figures = evaluate_policy(policy, task, engine_of, settings.episodes, settings.seed, conditions)
     lines = ["".join(f"{cell:12}" for cell in row).rstrip() for row in (TABLE_HEADER, *table_rows(figures))]
     return figures, [*lines, "", *remarks(figures)]
+
+
+def _crossing(
+    settings: EvalSettings, policy: Policy, robot: Robot, task: Task, sim: str, device: torch.device
+) -> tuple[dict[str, Any], list[str]]:
+    def engine_of(course: Course, worlds: int) -> Engine:
+        scene = full_scene(robot, settings.model, ground=course.ground(settings.seed), control_hz=task.control_hz)
+        return make_engine(sim, scene, worlds, task.control_hz, device, settings.max_contacts)
+
+    task, courses = on_rough_ground(task), read_courses(settings.terrain, robot)
+    figures = cross_courses(policy, task, engine_of, courses, settings.episodes, settings.seed)
+    return figures, describe_crossings(figures)
 
 
 def _flying(

@@ -10,16 +10,18 @@ from typing import Annotated
 import torch
 from tyro.conf import Positional
 
+from robotrl.assess.courses import Course, read_courses
+from robotrl.assess.crossing import CourseStage, on_rough_ground
 from robotrl.assess.shows import SHOWS
 from robotrl.assess.stage import Stage, robot_for, task_for
 from robotrl.commands import Outcome
 from robotrl.engines import choose, make_engine
 from robotrl.errors import InputError
-from robotrl.robots.description import GYM
+from robotrl.robots.description import GYM, Robot
 from robotrl.robots.scene import full_scene
 from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, Positive, Seed
-from robotrl.tasks.task import Ranges
+from robotrl.tasks.task import Ranges, Task
 from robotrl.tasks.vetting import vet
 
 ROUNDING = 1e-6
@@ -34,7 +36,7 @@ class PlaySettings(Checked):
     command: tuple[float, float, float] | None = None
     """For legs: forward, left and yaw rate. Without it the viewer starts standing, and a video tours the range."""
     seconds: Annotated[Positive, Bounds(high=3600)] | None = None
-    """By default a video lasts 12 s, or 18 s for an arm, and the viewer runs until Ctrl-C."""
+    """By default a video lasts 12 s, 18 s for an arm or as long as a course takes; the viewer, until Ctrl-C."""
     host: str = "127.0.0.1"
     port: Annotated[int, Bounds(1, 65535)] = 8080
     """The next free one is taken if this is in use."""
@@ -48,11 +50,13 @@ class PlaySettings(Checked):
     """The file of your own task; or another task, in place of the one that the policy file names."""
     goal: tuple[float, float, float] | None = None
     """For an arm or a drone: x, y and z. Without it a video shows the task's own goals."""
+    terrain: str | None = None
+    """For a walk, one of eval's courses, such as stairs=0.12. Without --command, a video steers across it."""
 
 
 def play(settings: PlaySettings) -> Outcome:
     sim, device = choose(settings.sim, None)
-    policy = Policy(settings.policy)
+    policy = Policy(settings.policy, simulated=True)
     if policy.manifest.robot == GYM:
         raise InputError(
             f"{settings.policy} is for a Gymnasium environment, which play cannot draw: use `robotrl eval`"
@@ -69,15 +73,24 @@ def play(settings: PlaySettings) -> Outcome:
     commands = torch.tensor([asked or show.first_command(ranges)], dtype=torch.float32) if steered else None
     if settings.video is None:
         task = show.steered(task)
-    scene = full_scene(robot, settings.model, scenery=True, cube=task.has_cube, control_hz=task.control_hz)
+    course = _course(settings, robot, task)
+    ground = course.ground(settings.seed) if course else None
+    scene = full_scene(robot, settings.model, True, task.has_cube, ground, task.control_hz)
     engine = make_engine(sim, scene, 1, task.control_hz, device)
-    stage = Stage(policy, task, engine, show.conditions(task), commands, settings.seed)
+    stage: Stage
+    if course:
+        stage = CourseStage(policy, task, engine, show.conditions(task), course, settings.seed)
+        if asked or settings.video is None:
+            stage.commands[:], stage.steers = commands, False
+    else:
+        stage = Stage(policy, task, engine, show.conditions(task), commands, settings.seed)
 
     if settings.video is not None:
         from robotrl.assess.video import film, tour
 
-        script = [asked] if asked else tour(ranges) if walks else []
-        drawn_by = film(stage, script, settings.seconds or show.video_seconds, settings.video)
+        script = [asked] if asked else tour(ranges) if walks and not course else []
+        usual = stage.brisk_seconds if isinstance(stage, CourseStage) else show.video_seconds
+        drawn_by = film(stage, script, settings.seconds or usual, settings.video)
         return Outcome({"video": str(settings.video), "renderer": drawn_by}, f"wrote {settings.video}, by {drawn_by}")
 
     from robotrl.assess.viewer import Viewer
@@ -86,6 +99,14 @@ def play(settings: PlaySettings) -> Outcome:
         print(f"Open {viewer.url} in a browser. Ctrl-C ends it.", file=sys.stderr, flush=True)
         viewer.run(settings.seconds or math.inf)
     return Outcome({"url": viewer.url}, "viewer closed")
+
+
+def _course(settings: PlaySettings, robot: Robot, task: Task) -> Course | None:
+    """Of several, the first."""
+    if settings.terrain is None:
+        return None
+    on_rough_ground(task)
+    return read_courses([settings.terrain], robot, apart=False)[0]
 
 
 def _asked(settings: PlaySettings, flag: str, ranges: Ranges, meaning: str) -> tuple[float, float, float] | None:

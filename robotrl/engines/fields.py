@@ -5,11 +5,14 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Parameters, Pose, Rows, State
+from robotrl.engines.softness import Softness, is_soft
+from robotrl.robots.ground import Tiles
 from robotrl.robots.scene import Scene
 from robotrl.robots.shapes import Indices
 
 STATE_FIELDS = ("qpos", "qvel", "qacc_warmstart")
 OUTPUT_FIELDS = ("actuator_force", "geom_xpos")
+TILE_FIELDS = ("mocap_pos", "mocap_quat")
 MODEL_FIELDS = (
     "geom_friction",
     "body_mass",
@@ -27,7 +30,11 @@ LARGEST_SANE_VALUE = 1e5
 
 def model_fields(scene: Scene) -> tuple[str, ...]:
     """Those that differ between worlds."""
-    return (*MODEL_FIELDS, "geom_size") if scene.cube else MODEL_FIELDS
+    return MODEL_FIELDS + ("geom_size",) * bool(scene.cube) + ("geom_solref",) * is_soft(scene)
+
+
+def data_fields(scene: Scene) -> tuple[str, ...]:
+    return STATE_FIELDS + OUTPUT_FIELDS + TILE_FIELDS * isinstance(scene.ground, Tiles)
 
 
 class FieldEngine:
@@ -53,6 +60,7 @@ class FieldEngine:
         for body in range(1, scene.model.nbody):
             descends_from[body] += descends_from[scene.model.body_parentid[body]]
         self._descends_from = torch.tensor(descends_from).to(fields["body_mass"])
+        self._softness = Softness(scene) if is_soft(scene) else None
 
     def reset(self, rows: Rows, pose: Pose) -> None:
         qpos = self._nominal["qpos"].float().repeat(rows.count, 1)
@@ -76,6 +84,8 @@ class FieldEngine:
         new = {name: self._nominal[name].repeat_interleave(rows.count, dim=0) for name in model_fields(self.scene)}
         base, strength = self.scene.base_body, parameters.motor_strength
         new["geom_friction"][..., 0] = parameters.friction[:, None]  # on both sides, whichever has priority
+        if self._softness and parameters.sink is not None:
+            new["geom_solref"] = self._softness.solref(new["geom_solref"], parameters.sink, parameters.friction)
         new["body_mass"] *= parameters.mass_scale[:, None]
         new["body_mass"][:, base] += parameters.payload
         new["body_inertia"] *= parameters.mass_scale[:, None, None]
@@ -99,6 +109,11 @@ class FieldEngine:
 
     def shove(self, velocity_change: Tensor) -> None:
         self.fields["qvel"][:, self._vel] += velocity_change
+
+    def place_tiles(self, pos: Tensor, quat: Tensor) -> None:
+        """The middles and turns of the scene's `Tiles`, [worlds, tiles, 3 or 4]."""
+        for name, values in zip(TILE_FIELDS, (pos, quat), strict=True):
+            self.fields[name][:, -values.shape[1] :] = values
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: self.fields[name] for name in (*STATE_FIELDS, *model_fields(self.scene))}

@@ -6,6 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from robotrl.engines.softness import is_soft
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
 
@@ -42,6 +43,7 @@ def _genesis(scene: Scene) -> Findings:
     yield "the noslip solver", option.noslip_iterations
     yield "a fluid's density or viscosity", (option.density, option.viscosity)
     yield "another rule for fricmix or solmix", (option.fricmix, option.solmix)
+    yield "soft ground (--task.terrain.mix.soft 0 trains without it)", is_soft(scene)
     yield "tendons", model.ntendon
     yield "flexes", model.nflex
     yield "plugins", model.nplugin

@@ -9,7 +9,7 @@ import torch
 from mujoco.batch import Batch
 from torch import Tensor
 
-from robotrl.engines.fields import OUTPUT_FIELDS, STATE_FIELDS, FieldEngine, model_fields
+from robotrl.engines.fields import FieldEngine, data_fields, model_fields
 from robotrl.engines.protocol import RayCaster, State
 from robotrl.engines.rays import GROUPS, show_to_rays
 from robotrl.errors import InputError
@@ -37,7 +37,7 @@ class MujocoEngine(FieldEngine):
 
     def __init__(self, scene: Scene, worlds: int, substeps: int) -> None:
         self.batch = Batch(solver_model(scene), worlds, torch.get_num_threads())
-        arrays = {name: self.batch.bind(name) for name in (*STATE_FIELDS, *OUTPUT_FIELDS)}
+        arrays = {name: self.batch.bind(name) for name in data_fields(scene)}
         arrays |= {name: self.batch.expand(name) for name in model_fields(scene)}
         with warnings.catch_warnings():  # the outputs are read-only, and are only read
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")

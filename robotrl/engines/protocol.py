@@ -57,6 +57,7 @@ class Parameters:
     armature_scale: Tensor
     cube_size: Tensor | None = None  # [rows]: metres along an edge, where the scene has a cube
     cube_mass: Tensor | None = None
+    sink: Tensor | None = None  # [rows]: metres that the standing robot sinks in, where the scene's ground is soft
     lag_scale: Tensor | None = None  # [rows]: of the rotors, for a multirotor, as are the rest
     drag_scale: Tensor | None = None
     wind: Tensor | None = None  # [rows, 3]: metres per second
@@ -82,6 +83,9 @@ class Rows:
         self.mask = mask
         self.index = mask.nonzero()[:, 0] if sparse else None
         self.count = len(mask if self.index is None else self.index)
+
+    def take(self, source: Tensor) -> Tensor:
+        return source if self.index is None else source[self.index]
 
     def put(self, target: Tensor, values: Tensor | float) -> None:
         if isinstance(values, Tensor):

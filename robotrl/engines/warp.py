@@ -10,18 +10,25 @@ import warp
 from mujoco_warp._src.types import vec6
 from torch import Tensor
 
-from robotrl.engines.fields import OUTPUT_FIELDS, STATE_FIELDS, FieldEngine, model_fields
+from robotrl.engines.fields import FieldEngine, data_fields, model_fields
 from robotrl.engines.graphs import outside_graphs
 from robotrl.engines.limits import refusal
 from robotrl.engines.protocol import RayCaster, State
 from robotrl.engines.rays import GROUPS, show_to_rays
 from robotrl.errors import InputError
+from robotrl.robots.ground import TILES_PER_FOOT, Tiles
 from robotrl.robots.scene import Scene
 
 _OVERFLOW = mujoco_warp.OverflowType
 DROPPED_CONTACTS = int(
     _OVERFLOW.NEFC | _OVERFLOW.NJMAX_NNZ | _OVERFLOW.BROADPHASE | _OVERFLOW.NARROWPHASE | _OVERFLOW.CCD
 )
+
+
+def _usual_contacts(scene: Scene) -> int:
+    if scene.lean and scene.ground is None:
+        return scene.foot_contacts
+    return (1 + TILES_PER_FOOT) * scene.foot_contacts if isinstance(scene.ground, Tiles) else 32
 
 
 class WarpEngine(FieldEngine):
@@ -40,7 +47,7 @@ class WarpEngine(FieldEngine):
         show_to_rays(model, scene)
         if scene.lean:
             model.opt.solver, model.opt.iterations, model.opt.ls_iterations = mujoco.mjtSolver.mjSOL_NEWTON, 6, 10
-        self._max_contacts = max_contacts or (scene.foot_contacts if scene.lean and not model.nhfield else 32)
+        self._max_contacts = max_contacts or _usual_contacts(scene)
         rows_per_contact = max(1, 2 * (int(model.geom_condim.max()) - 1))
         with warp.ScopedDevice(self._warp_device):
             try:
@@ -52,7 +59,7 @@ class WarpEngine(FieldEngine):
                 model, worlds, nconmax=self._max_contacts, njmax=2 * model.nv + rows_per_contact * self._max_contacts
             )
             self._targets = warp.zeros((substeps, worlds, model.nu), dtype=float)
-        arrays = {name: getattr(self.data, name) for name in (*STATE_FIELDS, *OUTPUT_FIELDS, "overflow")}
+        arrays = {name: getattr(self.data, name) for name in (*data_fields(scene), "overflow")}
         arrays |= {name: getattr(self.model, name) for name in model_fields(scene)}
         arrays["targets"] = self._targets
         super().__init__(scene, substeps, {name: warp.to_torch(array) for name, array in arrays.items()})

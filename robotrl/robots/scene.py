@@ -8,7 +8,7 @@ import numpy as np
 
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
-from robotrl.robots.ground import HeightField
+from robotrl.robots.ground import Ground
 from robotrl.robots.linkage import Linkage
 from robotrl.robots.mjcf import compile_spec, read_spec
 from robotrl.robots.multirotor import Craft
@@ -52,7 +52,7 @@ class Scene:
     linkage: Linkage
     lean: bool  # built for speed, so an engine may choose its own solver
     cube: Cube | None = None
-    ground: HeightField | None = None  # in place of the flat floor
+    ground: Ground | None = None  # on the flat floor, or in its place
 
     @property
     def foot_contacts(self) -> int:
@@ -64,7 +64,7 @@ class Scene:
         self.linkage.place(qpos, joint_pos)
 
 
-def training_scene(robot: Robot, timestep: float, cube: bool = False, ground: HeightField | None = None) -> Scene:
+def training_scene(robot: Robot, timestep: float, cube: bool = False, ground: Ground | None = None) -> Scene:
     """The fastest model of the robot: it has no shapes but its feet, or, without feet, those that can collide."""
     spec = robot.spec()
     compiled = compile_spec(spec, robot.xml)
@@ -87,7 +87,7 @@ def full_scene(
     model: Path | None = None,
     scenery: bool = False,
     cube: bool = False,
-    ground: HeightField | None = None,
+    ground: Ground | None = None,
     control_hz: float | None = None,
 ) -> Scene:
     """The robot with all its shapes, or someone else's MJCF of it, with that file's own time step and solver.
@@ -141,7 +141,7 @@ def _floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
     return own[0] if own else spec.worldbody.add_geom(name=FLOOR, type=plane, size=[0, 0, 1], contype=1, conaffinity=1)
 
 
-def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: bool, ground: HeightField | None) -> Scene:
+def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: bool, ground: Ground | None) -> Scene:
     original = compile_spec(spec, path)
     names = {joint.name for joint in spec.joints}
     if missing := [name for name in robot.joints if name not in names]:

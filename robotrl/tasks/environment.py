@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from robotrl.engines.protocol import Engine, Rows
+from robotrl.engines.protocol import Engine, Parameters, Rows, State
 from robotrl.errors import InputError
 from robotrl.networks.act import join_targets
 from robotrl.tasks.delay import DelayLine
 from robotrl.tasks.episodes import Episodes, Step, tamed
 from robotrl.tasks.randomization import Randomization
 from robotrl.tasks.sensors import Sensors
+from robotrl.tasks.starts import Start, pose_of, start_of
 from robotrl.tasks.world import World
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Environment(Episodes):
         if randomization.payload[0] <= -base_mass:
             raise InputError(f"a payload of {randomization.payload[0]} kg leaves nothing of a {base_mass:.3g} kg base")
         self.engine, self.randomization = engine, randomization
-        self.world = World(robot, worlds, task.control_hz, device)
+        self.world = self._make_world()
         self.world.marks_time = task.marks_time(robot)
         self.sensors = Sensors(randomization, worlds, len(robot.joints), task.control_hz, self.dice)
         longest_delay = randomization.command_delay[1] * task.control_hz
@@ -42,6 +43,7 @@ class Environment(Episodes):
         self.clock = torch.tensor(0)  # steps so far, on the host whatever the device
         self._begun = False
         self._never = torch.zeros_like(self.ended)
+        self._first_target = self.world.default_joint_pos.repeat(worlds, 1)  # held through an episode's fresh step
         # A user's commands, [worlds, 3], in place of random ones. Episodes then never time out.
         self.steering: Tensor | None = None
 
@@ -62,8 +64,8 @@ class Environment(Episodes):
         if shoved is not self._never:
             self.shove(dice.uniform(self.randomization.shove_speed, worlds) * shoved)
 
-        target = torch.where(fresh[:, None], world.default_joint_pos, join_targets(commands, world.is_wheel))
-        state = tamed(self.engine.step(self.command_delay(target, fresh)), self.engine.sparse_rows)
+        target = torch.where(fresh[:, None], self._first_target, join_targets(commands, world.is_wheel))
+        state = tamed(self._simulate(self.command_delay(target, fresh)), self.engine.sparse_rows)
         world.update(state, target, fresh, commands)
         rewards, failures, reward, failed = self._judge(state.diverged, fresh)
 
@@ -73,7 +75,7 @@ class Environment(Episodes):
             timed_out, commanded = self._due(task.episode_seconds) & ~failed, self._due(task.command_seconds)
             changing = Rows(fresh | commanded, self.engine.sparse_rows)
             if changing.count:
-                changing.put(world.command, task.commands(dice, changing.count))
+                changing.put(world.command, self._commands(changing))
         else:
             world.command.copy_(self.steering)
         self._begun = True
@@ -101,14 +103,38 @@ class Environment(Episodes):
             "sensors.imu_mounting": self.sensors.imu_mounting,
         }
 
-    def _restart(self, rows: Rows) -> None:
+    def snapshot(self) -> Start:
+        return start_of(self.world.state, target=self.world.target)
+
+    def _make_world(self) -> World:
+        return World(self.engine.scene.robot, self.worlds, self.task.control_hz, self.device)
+
+    def _simulate(self, targets: Tensor) -> State:
+        return self.engine.step(targets)
+
+    def _commands(self, rows: Rows) -> Tensor:
+        return self.task.commands(self.dice, rows.count)
+
+    def _usual_start(self, rows: Rows) -> Start:
+        pose = self.task.start(self.world, self.dice, rows.count)
+        return start_of(pose, target=self.world.default_joint_pos.expand(rows.count, -1))
+
+    def _suited(self, drawn: Parameters, start: Start) -> Parameters:
+        """With what the ground at the start decides."""
+        return drawn
+
+    def _restart(self, rows: Rows) -> Start:
         drawn = self.randomization.draw(self.dice, rows.count, len(self.world.robot.joints))
         delay = self.dice.uniform(self.randomization.command_delay, rows.count)
+        start = self._start(self._usual_start(rows))
+        drawn = self._suited(drawn, start)
         self.engine.set_parameters(rows, drawn)
-        self.engine.reset(rows, self.task.start(self.world, self.dice, rows.count))
+        self.engine.reset(rows, pose_of(start))
+        rows.put(self._first_target, start["target"])
         self.command_delay.set_delay(rows, delay * self.task.control_hz)
         self.sensors.reset(rows)
         rows.put(self.world.hidden, torch.column_stack([drawn.friction, drawn.payload, delay, drawn.com_offset]))
+        return start
 
     def _due(self, mean_seconds: float) -> Tensor:
         """The worlds in which a random event falls now. None at first, so that all engines begin alike."""

@@ -48,7 +48,7 @@ class LeggedTask(Task):
             (world.body_vel, VECTOR),
             (state.base_gyro, ROTATION),
             (world.up, VECTOR),
-            (state.base_pos[:, 2:], SCALAR),
+            (world.base_height[:, None], SCALAR),
             (world.joint_angle - world.default_joint_pos, joints),
             (state.joint_vel, joints),
             (world.target - world.joint_angle, joints),
@@ -77,7 +77,7 @@ class LeggedTask(Task):
     def failures(self, world: World) -> dict[str, Tensor]:
         return {
             "tilted": world.up[:, 2] < 0.7,
-            "collapsed": world.state.base_pos[:, 2] < world.robot.standing_height - 0.5 * world.hip_height,
+            "collapsed": world.base_height < world.robot.standing_height - 0.5 * world.hip_height,
         }
 
     def command_ranges(self) -> Ranges:

@@ -166,11 +166,11 @@ class Walk(LeggedTask):
             "velocity": world.twist_error[:, :2].norm(dim=1),
             "yaw_rate": world.twist_error[:, 2].abs(),
             "drift": world.drift[:, :2].norm(dim=1) + 0.6 * world.size.length * world.drift[:, 2].abs(),
-            "gait": (world.foot_height / self.step_height - wanted_lift).abs().mean(dim=1),
+            "gait": self._stepping_error(world, wanted_lift).mean(dim=1),
             "slip": (grounded * world.foot_vel[..., :2].norm(dim=2)).sum(dim=1),
-            "upright": world.up[:, :2].square().sum(dim=1),
-            "height": (state.base_pos[:, 2] - (world.robot.standing_height - self.crouch * world.hip_height)).square(),
-            "bounce": state.base_vel[:, 2].square(),
+            "upright": self._lean_error(world).square().sum(dim=1),
+            "height": (world.base_height - (world.robot.standing_height - self.crouch * world.hip_height)).square(),
+            "bounce": self._bounce(world).square(),
             "wobble": state.base_gyro[:, :2].square().sum(dim=1),
             "pose": (world.joint_angle - world.default_joint_pos).square().sum(dim=1),
             "smoothness": world.target_change.square().sum(dim=1),
@@ -184,6 +184,15 @@ class Walk(LeggedTask):
             costs["crossing"] = torch.relu(NEAREST_FEET * usual.abs() - apart * usual.sign())
         alive = torch.full_like(world.age, self.weights.alive)
         return {"alive": alive} | {name: -getattr(self.weights, name) * cost for name, cost in costs.items()}
+
+    def _stepping_error(self, world: World, lift: Tensor) -> Tensor:
+        return (world.foot_height / self.step_height - lift).abs()
+
+    def _lean_error(self, world: World) -> Tensor:
+        return world.up[:, :2]
+
+    def _bounce(self, world: World) -> Tensor:
+        return world.state.base_vel[:, 2]
 
     def _clock(self, world: World) -> Tensor:
         if world.reported_clock is not None:

@@ -29,6 +29,7 @@ class World:
     base_twist: Tensor  # forward, left, yaw rate
     twist_error: Tensor  # from the eased command, with what makes up for drift
     foot_vel: Tensor  # [worlds, feet, 3], world frame
+    base_height: Tensor
     foot_height: Tensor  # of each sole
     joint_angle: Tensor  # `state.joint_pos`, with zeros for wheels
     target_jerk: Tensor
@@ -77,7 +78,7 @@ class World:
         self.target.copy_(target)
         self.foot_vel = (state.foot_pos - self.foot_pos) * (continuing * self.control_hz)[:, None, None]
         self.foot_pos.copy_(state.foot_pos)
-        self.foot_height = state.foot_pos[..., 2] - self.foot_radius
+        self.base_height, self.foot_height = state.base_pos[:, 2], state.foot_pos[..., 2] - self.foot_radius
         rotation = self._rotations.matrix(state.base_quat)
         self.left, self.up = rotation[:, :, 1], rotation[:, 2]
         self.body_vel = (state.base_vel[:, :, None] * rotation).sum(dim=1)

@@ -16,6 +16,7 @@ from robotrl.engines.graphs import outside_graphs
 from robotrl.engines.protocol import RayCaster, State
 from robotrl.engines.rays import surroundings
 from robotrl.errors import InputError
+from robotrl.robots.ground import Tiles
 from robotrl.robots.scene import Scene
 
 BLOW_UPS = int(ErrorCode.INVALID_CONTACT_NAN | ErrorCode.INVALID_FORCE_NAN | ErrorCode.INVALID_ACC_NAN)
@@ -107,6 +108,8 @@ def _fields(solver: Any, scene: Scene, sources: np.ndarray) -> dict[str, Tensor]
         "dof_frictionloss": shared(dofs.frictionloss),
         "dof_armature": shared(dofs.armature),
     }
+    if isinstance(scene.ground, Tiles):  # it leaves fixed shapes where they are put; the terrain's comes last
+        fields |= {"mocap_pos": shared(geoms.pos)[:, :-1], "mocap_quat": shared(geoms.quat)[:, :-1]}
     # Genesis makes up the inertia of a body that has none, and then all the weights of the constraints.
     shared(links.inertial_i).zero_()
     for target, values in (

@@ -1,0 +1,1 @@
+"""Walking on stairs, slopes, bumps and soft ground."""
