@@ -119,6 +119,7 @@ class Robot:
 
         return {
             "kind": self.kind,
+            "needs_hoist": self.needs_hoist,
             "grippers": () if self.gripper is None else (self.gripper,),
             "joints": self.joints,
             "kp": listed(self.kp),

@@ -12,7 +12,7 @@ joints:
   "*_hip_yaw_joint": {kp: 100, kd: 3}
   "*_knee_joint": {default_pos: 0.7, kp: 200, kd: 5, action_scale: 0.4, max_torque: 139, max_speed: 20}
   "*_ankle_*": {kp: 40, kd: 2, max_torque: 50, max_speed: 30}
-  "*_ankle_pitch_joint": {default_pos: -0.35, action_scale: 0.5}
+  "*_ankle_pitch_joint": {default_pos: -0.35, action_scale: 0.7}
   "waist_*": {kp: 300, kd: 5, action_scale: 0.1, max_torque: 50}
   waist_yaw_joint: {max_torque: 88, max_speed: 32}
   "*_shoulder_pitch_joint": {default_pos: 0.2}
@@ -31,15 +31,24 @@ tasks:
     gait_hz: 2
     step_height: 0.07
     crouch: 0.03
-    catch_speed: 0.15
+    catch_speed: 0.2
+    history: 3
     standing_share: 0.15
-    weights: {crossing: 20}
+    weights: {crossing: 20, drift: 12}
+
+training:
+  walk:
+    steps: 10000000
+    ppo:
+      {critic_hidden: [192, 128], rollout_steps: 16, epochs: 3, minibatches: 8, learning_rate: 0.002, discount: 0.97,
+       trace: 0.85, deviation: 0.2, entropy_weight: 0.004}
 
 randomize:
   # 0.2 N m is nothing to these motors, and costs a third of the physics' time.
   joint_friction_scale: [0, 0]
-  shove_speed: [0.25, 0.6]
-  shove_seconds: 2
+  shove_speed: [0.3, 0.6]
+  shove_seconds: 1.5
+  motor_strength: [0.85, 1.1]
   tilt_bias: 0.035
 
 marks: {velocity: 0.15, yaw_rate: 0.2, payload: 4, shove: 0.5}

@@ -14,7 +14,7 @@ from robotrl.tasks.walk import Walk
 from tests.support.bodies import BIPED, legged, linked_arm
 
 
-@pytest.mark.parametrize("name", builtin_robots())
+@pytest.mark.parametrize("name", sorted(set(builtin_robots()) - {"g1"}))  # which is scaled from the Go2
 def test_built_in_robots_keep_their_tuned_values(name):
     robot = load_robot(name)
     assert size_of(robot) == Size()
