@@ -23,7 +23,7 @@ class Hoist:
 
     It holds the base upright, and in the air until the motors keep a pose. It then lowers the robot until the legs
     bear its weight, and steadies it. When the targets move again it lets go, and **exerts no force at all**, even in a
-    fall, until the motors soften.
+    fall, until the gains change.
     """
 
     def __init__(self, scene: Scene, data: mujoco.MjData) -> None:
@@ -55,7 +55,7 @@ class Hoist:
     def watch(self, command: JointCommand) -> None:
         """Each command, as it reaches the motors."""
         last, self._last, now = self._last or command, command, self._data.time
-        if not command.kp.any() or command.kp.sum() < last.kp.sum():
+        if not command.kp.any() or not np.array_equal(command.kp, last.kp):
             self._take_hold()
         elif self.slack:
             return

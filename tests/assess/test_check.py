@@ -1,5 +1,6 @@
 """The stages of the check, mostly on a tiny policy that only stands, whose course is short."""
 
+import copy
 import dataclasses
 
 import numpy as np
@@ -11,6 +12,7 @@ from robotrl.assess.check.course import Result, Trace, commands, run_course
 from robotrl.assess.check.fit import judge_limits, judge_profile, judge_rate, judge_robot
 from robotrl.assess.check.rig import Subject
 from robotrl.assess.simulator import Conditions
+from robotrl.errors import InputError
 from robotrl.runtime import supervisor
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Joint, Profile, Thresholds
@@ -114,6 +116,21 @@ def test_the_search_finds_the_levels_either_side_of_the_break(stander, monkeypat
     monkeypatch.setattr(margins, "run_course", lambda _, given, __: Result("it falls" * (given.delay * 1e3 > limit)))
     margin = margins.find_margin(stander, margins.sweeps(stander)[0])
     assert (margin.holds, margin.breaks, margin.finding().passed) == (holds, breaks, limit >= 20)
+
+
+def test_a_fitted_delay_is_simulated_and_must_be_borne(stander):
+    def fitted(delay):
+        robot = copy.copy(stander.robot)
+        robot.randomize = {"command_delay": delay}
+        return dataclasses.replace(stander, robot=robot)
+
+    slow, quick = fitted([0.022, 0.041]), fitted([0.0, 0.008])
+    assert [slow.simulator(Conditions(delay=x), "standing").conditions.delay for x in (0, 0.05)] == [0.022, 0.05]
+    sweep = margins.sweeps(slow)[0]
+    assert (sweep.required, sweep.levels[:5]) == (41, (26, 30, 40, 41, 50))
+    assert margins.sweeps(quick)[0].required == 20
+    with pytest.raises(InputError, match=r"robot\.yaml, randomize.*command_delay"):
+        fitted("long").simulator()
 
 
 def test_every_sweep_changes_the_motion(stander):

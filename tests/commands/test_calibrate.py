@@ -16,11 +16,11 @@ from robotrl.assess import calibration
 from robotrl.assess.simulator import Conditions
 from robotrl.cli import main
 from robotrl.commands.calibrate import CalibrateSettings, calibrate
-from robotrl.drivers.unitree.messages import GO2
+from robotrl.drivers.unitree.messages import G1, GO2
 from robotrl.errors import InputError
 from robotrl.runtime.profile import load_profile, save_profile
 from robotrl.runtime.rotations import quat_from_rpy
-from tests.support.unitree import WRONG_IMU, WRONG_WIRING, fresh_domain, simulated_go2, wait_until
+from tests.support.unitree import WRONG_IMU, WRONG_WIRING, fresh_domain, simulated, simulated_go2, wait_until
 
 FOOT_GOES = {"forward": (1, 0), "backward": (-1, 0), "to the robot's left": (0, 1), "to the robot's right": (0, -1)}
 SEEN_FROM = {"the front": (1, 0, 0), "the robot's left": (0, 1, 0)}
@@ -153,3 +153,37 @@ def test_bad_input_is_refused_before_any_work(tmp_path, monkeypatch):
         save_profile(dataclasses.replace(shipped, **changes), tmp_path / "profile.yaml")
         with pytest.raises(InputError, match=message):
             calibrate(CalibrateSettings("go2", str(tmp_path), connect, out), pytest.fail)
+
+
+@pytest.mark.slow
+def test_a_hanging_g1_is_calibrated_from_the_words_alone(shared, tmp_path, capsys, monkeypatch):
+    """The person turns each joint by 20 degrees, and only the knees to their stops."""
+    monkeypatch.setattr(calibration, "SAMPLES", 1)
+    backwards = ("right_ankle_roll_joint", "waist_yaw_joint", "left_wrist_pitch_joint")
+    wiring = {"signs": tuple(-1 if name in backwards else 1 for name in G1.joints)}
+    viewpoints, screen = SEEN_FROM | {"above": (0, 0, 1)}, []
+
+    def person(instruction):
+        screen.append(capsys.readouterr().err)
+        if "type k" in instruction:
+            return "k\n"
+        with g1.lock:
+            sim.data.qpos[sim.scene.joint_qpos] = sim.robot.default_joint_pos
+            roll, pitch = -30 * ("left side down" in instruction), 25 * ("nose down" in instruction)
+            sim.base_quat[:] = quat_from_rpy(np.radians([roll, pitch, 0]))
+            mujoco.mj_kinematics(sim.model, sim.data)
+            if words := re.match(r"Turn it (\w+) as seen from ([\w' ]+)", instruction):
+                name = re.findall(r"Joint \d+ of 29: (\w+)", "".join(screen))[-1]
+                joint, (low, high) = sim.data.joint(name), sim.model.joint(name).range
+                way = np.sign(joint.xaxis @ viewpoints[words[2]]) * (1 if words[1] == "anticlockwise" else -1)
+                joint.qpos[0] = np.clip(joint.qpos[0] + way * (9 if "knee" in name else math.radians(20)), low, high)
+        wait_until(lambda steps=g1.steps: g1.steps >= steps + 2, "the robot has reported")
+        return "\n"
+
+    with simulated("g1", shared / "robots" / "g1" / "g1_29dof.xml", wiring=wiring) as g1:
+        g1.frozen, sim = True, g1.simulator
+        outcome = calibrate(CalibrateSettings("g1", "g1", tuple(g1.connect), tmp_path / "mine.yaml"), person)
+        assert not g1.robot.released and not g1.commands
+    assert outcome.figures["changes"] == [f"{name} has the sign -1, not +1" for name in backwards]
+    assert "Once more" not in "".join(screen) and "left_knee_joint" not in outcome.figures["zero_not_measured"]
+    assert load_profile(tmp_path / "mine.yaml").hoist

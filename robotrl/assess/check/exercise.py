@@ -61,7 +61,11 @@ class Sweep:
         return f"{level:g}{' ' * self.unit[:1].isalpha()}{self.unit}"
 
 
-def delay_sweep(levels: tuple[float, ...], required: float) -> Sweep:
+def delay_sweep(subject: Subject, levels: tuple[float, ...], required: float) -> Sweep:
+    """A robot with a delay of its own must bear the longest of that too."""
+    shortest, longest = (round(1e3 * seconds, 1) for seconds in subject.own_delay)
+    required = max(required, longest)
+    levels = tuple(sorted({required, *(level for level in levels if level > shortest)}))
     return Sweep("delay", "ms", levels, required, lambda x: [Conditions(delay=x / 1e3)])
 
 

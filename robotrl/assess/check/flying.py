@@ -47,8 +47,9 @@ class Flying(Course[Drone]):
     @staticmethod
     def sweeps(subject: Subject) -> list[Sweep]:
         """Rotor thrusts are computed on board, and body rates come over a link."""
+        delay = 10 if "rotor_thrust" in subject.policy.outputs else 20
         return [
-            delay_sweep((4, 10, 20, 30, 40, 60, 80, 120), 10 if "rotor_thrust" in subject.policy.outputs else 20),
+            delay_sweep(subject, (4, 10, 20, 30, 40, 60, 80, 120), delay),
             payload_sweep(subject, (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5), 0.05),
             share_sweep("first_rotor", (99, 97, 94, 90, 85, 80, 70), 97),
             plain_sweep("rotor_lag", "×", (1.1, 1.2, 1.5, 2, 3, 5, 8), 1.2),

@@ -45,7 +45,7 @@ class Handling(JointCourse):
             return [Conditions(object_error=(x, x, x)) for x in (each, -each)]
 
         of_the_arm = [
-            delay_sweep((20, 40, 60, 80, 120, 160, 240), 40),
+            delay_sweep(subject, (20, 40, 60, 80, 120, 160, 240), 40),
             share_sweep("motor_strength", (90, 80, 70, 60, 50, 40, 30), 80),
             share_sweep("stiffness", (75, 50, 35, 25, 15, 10, 5), 50),
             plain_sweep("backlash", "×", (1.2, 1.5, 2, 3, 4, 6, 8), 1.2),

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Reply, State
+from robotrl.settings import Bounds, Checked, Range, from_mapping
 
 SimulatorT = TypeVar("SimulatorT", bound=Lockstep)
 
@@ -32,6 +33,11 @@ class Finding(NamedTuple):
     name: str
     passed: bool
     detail: str
+
+
+@dataclass(frozen=True)
+class _Fitted(Checked):
+    command_delay: Annotated[Range, Bounds(0, 0.5)] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,15 @@ class Subject:
         policy.manifest = dataclasses.replace(policy.manifest, **manifest_changes)
         return dataclasses.replace(self, policy=policy)
 
+    @property
+    def own_delay(self) -> Range:
+        """The shortest and longest, in seconds, that the robot's description gives, as one from `identify` does."""
+        stated = {name: value for name, value in self.robot.randomize.items() if name == "command_delay"}
+        return from_mapping(_Fitted, stated, f"{self.robot.folder / 'robot.yaml'}, randomize").command_delay
+
     def simulator(self, conditions: Conditions | None = None, start: Start = "lying", cube: bool = False) -> Any:
+        conditions = conditions or Conditions()
+        conditions = dataclasses.replace(conditions, delay=max(conditions.delay, self.own_delay[0]))
         if self.robot.craft:
             return Drone(self.robot, self.model, conditions)
         return Simulator(self.robot, self.model, conditions, start, cube)

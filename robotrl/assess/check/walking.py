@@ -66,7 +66,7 @@ class Walking(JointCourse):
     @staticmethod
     def sweeps(subject: Subject) -> list[Sweep]:
         return [
-            delay_sweep((4, 10, 16, 20, 26, 30, 40, 50, 60, 80, 100), 20),
+            delay_sweep(subject, (4, 10, 16, 20, 26, 30, 40, 50, 60, 80, 100), 20),
             payload_sweep(subject, (0.03, 0.06, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1), 0.1),
             plain_sweep("friction", "", (0.8, 0.6, 0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05), 0.4),
             share_sweep("motor_strength", (95, 90, 85, 80, 70, 60, 50, 40, 30, 20), 80),
