@@ -13,8 +13,10 @@ joints:
   "*_knee_joint": {default_pos: 0.7, kp: 200, kd: 5, action_scale: 0.4, max_torque: 139, max_speed: 20}
   "*_ankle_*": {kp: 40, kd: 2, max_torque: 50, max_speed: 30}
   "*_ankle_pitch_joint": {default_pos: -0.35, action_scale: 0.7}
-  "waist_*": {kp: 300, kd: 5, action_scale: 0.1, max_torque: 50}
+  # Softer, and the upper body would swing in time with the steps.
+  "waist_*": {kp: 450, kd: 9, action_scale: 0.1, max_torque: 50}
   waist_yaw_joint: {max_torque: 88, max_speed: 32}
+  "*_shoulder_*": {kp: 100, kd: 3}
   "*_shoulder_pitch_joint": {default_pos: 0.2}
   left_shoulder_roll_joint: {default_pos: 0.2}
   right_shoulder_roll_joint: {default_pos: -0.2}
