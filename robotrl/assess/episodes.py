@@ -1,5 +1,6 @@
 """Whole episodes, one in each world, for scoring or for recording."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -33,7 +34,12 @@ def score_episodes(environment: Episodes, controller: Controller) -> dict[str, A
         6, environment.worlds, device=environment.device
     )
     task, tested = environment.task, False
+    errors, causes = defaultdict[str, float](float), defaultdict[str, int](int)
     for _, _, step, running in play_episodes(environment, controller):
+        for name, error in task.errors(environment.world).items():
+            errors[name] += float(error[running].sum())
+        for cause, met in step.failures.items():
+            causes[cause] += int(met.sum())
         returns += step.reward
         steps += running
         failed += step.failed
@@ -43,7 +49,12 @@ def score_episodes(environment: Episodes, controller: Controller) -> dict[str, A
         if isinstance(task, ArmTask):
             held = (held + 1) * (task.distance(environment.world) < ArmTask.tolerance)
             held_to_the_end += step.timed_out & (held >= task.hold_seconds * task.control_hz)
-    marks = {}
+    marks: dict[str, Any] = {}
+    if errors:
+        marks = {
+            "errors": {name: round(total / max(float(steps.sum()), 1), 4) for name, total in errors.items()},
+            "failure_causes": {cause: count for cause, count in causes.items() if count},
+        }
     if isinstance(task, ArmTask) and task.tolerance != ArmTask.tolerance:
         unscaled = int(held_to_the_end.sum()) / environment.worlds
         marks = {"marks": {"tolerance": task.tolerance}, "success_rate_at_unscaled_marks": unscaled}
@@ -64,9 +75,13 @@ def describe_episodes(figures: dict[str, Any]) -> list[str]:
             f"That is within {figures['marks']['tolerance']:g} m of the goal. "
             f"Within the SO-101's {ArmTask.tolerance:g} m, {figures['success_rate_at_unscaled_marks']:.1%} did."
         ]
+    details = [f"{name.replace('_', ' ')} {value:.3f}" for name, value in figures.get("errors", {}).items()]
+    causes = [f"{cause} {count}" for cause, count in figures.get("failure_causes", {}).items()]
     return [
         f"{figures['episodes']} episodes" + ("" if rate is None else f", {rate:.1%} succeeded") + ".",
         *scaling,
         f"Mean return {figures['mean_return']:.1f}, deviation {figures['return_deviation']:.1f}; "
         f"{figures['mean_steps']:.0f} steps on average, and {figures['failures']} ended early.",
+        *[f"Causes: {', '.join(causes)}."] * bool(causes),
+        *[f"Means over all steps, in radians and metres: {', '.join(details)}."] * bool(details),
     ]

@@ -2,15 +2,18 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from robotrl.errors import InputError
 from robotrl.robots.symmetry import Mirror
+from robotrl.runtime.signals import PRIVILEGED
 from robotrl.tasks.dice import Dice
+from robotrl.tasks.starts import Start, StartBuffer
 
 if TYPE_CHECKING:
     from robotrl.tasks.task import Task
@@ -30,6 +33,13 @@ class Step:
     # Fresh, shoved or newly commanded. Such luck would drown the effect of an action, so a learner skips the step.
     disturbed: Tensor
     succeeded: Tensor | None = None  # the episode ended here, and passed the task's success test, if it has one
+    privileged: Callable[[], Tensor] | None = None  # gives the critic's input, until the next step
+
+    def read(self, names: Iterable[str]) -> dict[str, Tensor]:
+        """Those signals. Only a teacher asks for what the critic sees."""
+        return {
+            name: self.privileged() if name == PRIVILEGED and self.privileged else self.signals[name] for name in names
+        }
 
 
 class Episodes(ABC):
@@ -41,6 +51,9 @@ class Episodes(ABC):
 
     world: Any  # the true state, as the task reads it
     engine: Any = None  # where the physics is one of ours
+    starts: StartBuffer | None = None  # of `snapshot`s, which a share of the episodes begin from
+    # Signals that only training gives, to tell the policy's terms where an episode has begun. Zeros mean as usual.
+    cues: tuple[str, ...] = ()
 
     def __init__(self, task: "Task", worlds: int, device: torch.device, seed: int) -> None:
         self.task, self.worlds, self.device = task, worlds, device
@@ -55,6 +68,7 @@ class Episodes(ABC):
         """With `restart`, only those of the ended worlds start again. The others wait, and earn nothing."""
         fresh = self.ended.clone() if restart is None else self.ended & restart
         step = self._advance(commands, fresh)
+        step.privileged = self.privileged
         if restart is None:
             torch.logical_or(step.failed, step.timed_out, out=self.ended)
             return step
@@ -89,6 +103,10 @@ class Episodes(ABC):
         """Figures of the latest episodes, for the training's log."""
         return {}
 
+    def snapshot(self) -> Start:
+        """What an episode needs to begin where each world is now. It may share the worlds' memory."""
+        raise InputError(f"episodes of {self.task.name} cannot begin from snapshots")
+
     def resumed(self) -> None:  # noqa: B027
         """Told when `tensors` have been filled from a checkpoint."""
 
@@ -118,6 +136,10 @@ class Episodes(ABC):
     @abstractmethod
     def _advance(self, commands: Mapping[str, Tensor], fresh: Tensor) -> Step:
         """Restart the `fresh` worlds, and step all."""
+
+    def _start(self, usual: Start) -> Start:
+        """What the restarting worlds begin from. `usual` has the names of a `snapshot`."""
+        return usual if self.starts is None else self.starts.mixed(usual, self.dice)
 
     def _judge(self, diverged: Tensor, fresh: Tensor) -> tuple[dict[str, Tensor], dict[str, Tensor], Tensor, Tensor]:
         """A step's `rewards`, `failures`, `reward` and `failed`."""

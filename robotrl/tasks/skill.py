@@ -105,7 +105,10 @@ class Skill(LeggedTask):
 
     @property
     def episode_steps(self) -> int:
-        return max(round(self.episode_seconds * self.control_hz), 1)
+        return self.usual_steps
+
+    def world(self, robot: Robot, worlds: int, device: torch.device) -> World:
+        return World(robot, worlds, self.control_hz, device)
 
     def at_goal(self, world: World) -> Tensor | None:
         """Whether each robot is now doing what is asked. None for a task with no success test."""
@@ -150,11 +153,21 @@ class SkillEnvironment(Environment):
         own = ("last_age", "steps_at_goal", "last_succeeded")
         return super().tensors() | {name: getattr(self, name) for name in own}
 
+    def _make_world(self) -> World:
+        return self.task.world(self.engine.scene.robot, self.worlds, self.device)
+
+    def _episode_steps(self) -> Tensor | int:
+        """Of those that begin now."""
+        return self.task.episode_steps
+
+    def _is_endless(self) -> bool:
+        return self.steering is not None
+
     def _advance(self, commands: Mapping[str, Tensor], fresh: Tensor) -> Step:
         task, step, succeeded = self.task, super()._advance(commands, fresh), None
-        self.last_age.masked_fill_(fresh, task.episode_steps)
+        self.last_age.copy_(torch.where(fresh, self._episode_steps(), self.last_age))
         timed_out = (self.world.age >= self.last_age) & ~step.failed
-        if self.steering is not None:
+        if self._is_endless():
             timed_out = torch.zeros_like(timed_out)
         if (at_goal := task.at_goal(self.world)) is not None:
             self._tested = True

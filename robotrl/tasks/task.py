@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import torch
@@ -17,7 +18,7 @@ from robotrl.robots.description import Robot
 from robotrl.robots.scene import Scene, training_scene
 from robotrl.robots.size import size_of
 from robotrl.robots.symmetry import Mirror
-from robotrl.settings import Bounds, Checked, Positive, from_mapping
+from robotrl.settings import Bounds, Checked, Positive, from_mapping, to_mapping
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.randomization import Variation
 from robotrl.tasks.scaling import scaled
@@ -47,6 +48,23 @@ class Task(Checked):
     @property
     def timestep(self) -> float:
         return 1 / (self.control_hz * self.substeps)
+
+    @property
+    def usual_steps(self) -> int:
+        """Of an episode that does not fail."""
+        return max(round(self.episode_seconds * self.control_hz), 1)
+
+    def loaded(self, robot: Robot, kept: Path | None = None) -> Self:
+        """Holding all that it reads from files: from the user's, or from the `files` that a run has `kept`."""
+        return self
+
+    def files(self) -> dict[str, bytes]:
+        """What a run keeps of those."""
+        return {}
+
+    def listed_settings(self) -> dict[str, Any]:
+        """For a run's settings.yaml: all but what its `files` hold."""
+        return dict(to_mapping(self))
 
     def require_fit(self, robot: Robot) -> None:
         if robot.kind != self.kind:
@@ -122,6 +140,10 @@ class Task(Checked):
 
     def failures(self, world: Any) -> dict[str, Tensor]:
         """Each cause for ending an episode early."""
+        return {}
+
+    def errors(self, world: Any) -> dict[str, Tensor]:
+        """Figures whose means over whole episodes `eval` reports."""
         return {}
 
     def demonstrate(self, world: Any) -> dict[str, Tensor]:

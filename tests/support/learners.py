@@ -21,6 +21,7 @@ from robotrl.tasks.arm.push import Push
 from robotrl.tasks.arm.reach import Reach
 from robotrl.tasks.flight.hover import Hover
 from robotrl.tasks.flight.track import Track
+from robotrl.tasks.mimic.task import Mimic
 from robotrl.tasks.terrain.rough import Rough
 from robotrl.tasks.walk import Walk
 from tests.support.training import scramble
@@ -29,6 +30,7 @@ from tests.support.training import scramble
 TRAININGS = {
     "walk": ("go2", Walk(episode_seconds=0.1, command_seconds=0.1)),
     "rough": ("go2", Rough(episode_seconds=0.1, command_seconds=0.1)),
+    "mimic": ("go2", Mimic()),
     "reach": ("so101", Reach(episode_seconds=0.12)),
     "push": ("so101", Push(episode_seconds=0.12)),
     "pick": ("so101", Pick(episode_seconds=0.12)),

@@ -1,17 +1,13 @@
 """What the columns of a CSV log may be called, and what they may hold."""
 
 import math
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from robotrl.robots.description import Robot
+from robotrl.tables import TIME_WORDS, plain
 
 TIME = "time"
-TIME_WORDS = ("time", "t", "timestamp", "time_stamp", "stamp")
-SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
-SI_UNITS = ("rad", "radians", "rad_s", "m", "m_s", "n", "nm_rad", "n_m_rad", "nms_rad", "n_m_s_rad")
-OTHER_UNITS = ("deg", "degrees", "°", "deg_s", "°_s", "dps", "rpm", "mm", "mm_s", "cm", "cm_s", "g", "ticks")
 # Beside a signal's own name.
 JOINT_WORDS = {
     "joint_pos": ("pos", "position"),
@@ -32,32 +28,16 @@ class Column(NamedTuple):
     high: float = math.inf
 
 
-def plain(heading: str) -> str:
-    """`FL hip.Pos (rad/s)` is `fl_hip_pos_rad_s`."""
-    return "_".join(re.findall(r"[^\W_]+|°", heading.lower()))
-
-
 class Columns:
     def __init__(self, robot: Robot) -> None:
-        self._known = {word: Column(TIME, 0) for word in TIME_WORDS}
+        self.known = {word: Column(TIME, 0) for word in TIME_WORDS}
         self.usual: dict[str, list[str]] = {}  # each signal's headings, for messages
         for words, part, column in [*_joint_columns(robot), *_body_columns(robot)]:
             self.usual.setdefault(column.signal, []).append(
                 f"{part}_{words[0]}" if column.signal in JOINT_WORDS else f"{words[0]}_{part}".rstrip("_")
             )
             for word in words:
-                self._known[plain(f"{part} {word}")] = self._known[plain(f"{word} {part}")] = column
-
-    def find(self, heading: str) -> tuple[Column, str] | None:
-        """The column and the unit that follows its name, if any."""
-        name = plain(heading)
-        if name in self._known:
-            return self._known[name], ""
-        for unit in (*SECONDS, *SI_UNITS, *OTHER_UNITS):
-            if name.endswith(f"_{unit}") and (column := self._known.get(name[: -len(unit) - 1])):
-                return column, unit
-        bare, _, unit = re.sub(r"[(\[]", "(", heading).partition("(")
-        return (self._known[plain(bare)], plain(unit)) if plain(bare) in self._known else None
+                self.known[plain(f"{part} {word}")] = self.known[plain(f"{word} {part}")] = column
 
 
 def _joint_columns(robot: Robot) -> Iterator[tuple[tuple[str, ...], str, Column]]:

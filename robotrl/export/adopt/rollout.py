@@ -4,7 +4,6 @@ import csv
 import io
 import itertools
 import re
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.files import read_bytes, read_json_text
 from robotrl.runtime.signals import Array
+from robotrl.tables import is_npz, parse_npz
 
 MAX_BYTES = 128 * 1024 * 1024  # of the file, and of an NPZ's arrays unpacked
 MAX_STEPS = 50_000
@@ -37,7 +37,7 @@ class Series(NamedTuple):
 class Rollout:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.series = _read_npz(path) if zipfile.is_zipfile(path) or path.suffix.lower() == ".npz" else _read_csv(path)
+        self.series = _read_npz(path) if is_npz(path) else _read_csv(path)
         if not self.series.keys() & RESULTS:
             raise InputError(f"{path} has nothing to compare with: it needs one of {', '.join(RESULTS)}")
         (first, self.steps), *others = ((name, len(series.values)) for name, series in self.series.items())
@@ -68,18 +68,9 @@ class Rollout:
 
 
 def _read_npz(path: Path) -> dict[str, Series]:
-    content = io.BytesIO(read_bytes(path, MAX_BYTES))
-    try:
-        if sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > MAX_BYTES:
-            raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes")
-        content.seek(0)
-        with np.load(content, allow_pickle=False) as file:
-            arrays = {_NAMES[key]: np.asarray(file[key], float) for key in file.files if key in _NAMES}
-            joints = tuple(np.ravel(file["joint_names"]).astype(str).tolist()) if "joint_names" in file.files else ()
-    except InputError:
-        raise
-    except Exception as error:  # damage takes many forms
-        raise InputError(f"{path} is not an NPZ file of plain arrays: {str(error)[:200]}") from error
+    found = parse_npz(read_bytes(path, MAX_BYTES), path, MAX_BYTES, _NAMES, ["joint_names"])
+    joints = tuple(map(str, found.pop("joint_names", ())))
+    arrays = {_NAMES[key]: array for key, array in found.items()}
     robots = max((array.shape[1] for array in arrays.values() if array.ndim == 3), default=1)
     series = {}
     for name, array in arrays.items():

@@ -13,6 +13,7 @@ from robotrl.tasks.arm.randomization import ArmRandomization
 from robotrl.tasks.arm.world import ArmWorld
 from robotrl.tasks.delay import DelayLine
 from robotrl.tasks.episodes import Episodes, Step, tamed
+from robotrl.tasks.starts import Start, pose_of, start_of
 
 if TYPE_CHECKING:
     from robotrl.tasks.arm.task import ArmTask
@@ -46,6 +47,11 @@ class ArmEnvironment(Episodes):
 
     def stagger(self) -> None:
         self.last_age *= self.dice.uniform((0, 1), self.worlds)
+
+    def snapshot(self) -> Start:
+        """With the servos' setpoints and the cube's size, on which a grip rests, and the goal that it was for."""
+        world = self.world
+        return start_of(world.state, setpoint=self.setpoint[:, 0], cube_size=world.cube_size, goal=world.goal)
 
     def tensors(self) -> dict[str, Tensor]:
         own = ("ended", "setpoint", "shaft", "speed", "play", "joint_bias", "object_bias", "last_age", "last_succeeded")
@@ -103,20 +109,23 @@ class ArmEnvironment(Episodes):
         joint_pos = joint_pos.clamp(world.joint_pos_min, world.joint_pos_max)
         cube_pos, goal = task.places(world.robot, dice, drawn.cube_size)
         heading = torch.nn.functional.pad(dice.within(torch.pi, count, 1), (2, 0))
+        pose = Pose.of_arm(joint_pos, cube_pos, from_rotation_vector(heading))
+        start = self._start(start_of(pose, setpoint=joint_pos, cube_size=drawn.cube_size, goal=goal))
+        drawn.cube_size = start["cube_size"]
         self.engine.set_parameters(rows, drawn)
-        self.engine.reset(rows, Pose.of_arm(joint_pos, cube_pos, from_rotation_vector(heading)))
+        self.engine.reset(rows, pose_of(start))
 
         delay = dice.uniform(settings.command_delay, count)
         self.command_delay.set_delay(rows, delay * task.control_hz)
         self.object_delay.set_delay(rows, dice.uniform(settings.object_delay, count) * task.control_hz)
         for target, values in (
-            (self.setpoint, joint_pos[:, None]),
-            (self.shaft, joint_pos[:, None]),
+            (self.setpoint, start["setpoint"][:, None]),
+            (self.shaft, start["setpoint"][:, None]),
             (self.speed, self._max_speed * dice.uniform(settings.speed_scale, count, 1, joints)),
             (self.play, self._backlash * dice.uniform(settings.backlash_scale, count, 1, joints)),
             (self.joint_bias, dice.within(settings.joint_pos_bias, count, joints) * world.joint_unit),
             (self.object_bias, dice.within(settings.object_bias, count, 3)),
-            (world.goal, goal),
+            (world.goal, start["goal"]),
             (world.cube_size, drawn.cube_size),
             (world.hidden, torch.column_stack([drawn.friction, drawn.cube_mass, delay])),
         ):

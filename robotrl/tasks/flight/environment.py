@@ -16,6 +16,7 @@ from robotrl.tasks.episodes import Episodes, Step, tamed
 from robotrl.tasks.flight import paths
 from robotrl.tasks.flight.randomization import FlightRandomization
 from robotrl.tasks.flight.world import FlightWorld, columns
+from robotrl.tasks.starts import Start, pose_of, start_of
 
 if TYPE_CHECKING:
     from robotrl.tasks.flight.task import FlightTask
@@ -84,6 +85,10 @@ class FlightEnvironment(Episodes):
     def privileged(self) -> Tensor:
         return torch.cat([values.T for values, _ in self.task.privileged(self.world)]).T
 
+    def snapshot(self) -> Start:
+        """With the goal where it is now. One that moves takes a new path from there."""
+        return start_of(self.world.state, goal=self.world.goal, aloft=torch.ones_like(self.world.goal[:, :1]))
+
     def tensors(self) -> dict[str, Tensor]:
         loop = self.rate_loop
         return {
@@ -151,6 +156,9 @@ class FlightEnvironment(Episodes):
         """Returns 1 for each row that starts in the air."""
         task, world, dice, count = self.task, self.world, self.dice, rows.count
         pose, goal, aloft = task.starts.draw(dice, count, world.craft, self._hover_speed)
+        if self.starts is not None:
+            start = self._start(start_of(pose, goal=goal, aloft=aloft))
+            pose, goal, aloft = pose_of(start), start["goal"], start["aloft"]
         slack = STRAY_DISTANCE if self.steering is None else math.inf
         rows.put(world.leash, (pose.base_pos - goal).norm(dim=1) + slack)
         if task.motion is not None:

@@ -1,0 +1,1 @@
+"""Follow a reference motion on legs."""
