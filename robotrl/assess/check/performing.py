@@ -1,4 +1,4 @@
-"""The course of a legged robot's own skill: get up, do the task until its test can judge, stop and lie down."""
+"""The course of a legged robot's own skill: get up or be lowered, do the task until its test can judge, and stop."""
 
 import numpy as np
 import torch
