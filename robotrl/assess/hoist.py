@@ -44,9 +44,13 @@ class Hoist:
         """For a robot that has just been put on its feet."""
         self._pos[UP] += hanging * CLEARANCE * self._standing
         self._last = None
-        self._take_hold()
+        self.take_hold()
         if not hanging:
             self._land()
+
+    def take_hold(self) -> None:
+        self._armature[:] = self._held_armature
+        self._moved_at, self._posing, self.slack, self.landed = self._data.time, False, False, False
 
     def let_go(self) -> None:
         if not self.slack:
@@ -56,7 +60,7 @@ class Hoist:
         """Each command, as it reaches the motors."""
         last, self._last, now = self._last or command, command, self._data.time
         if not command.kp.any() or not np.array_equal(command.kp, last.kp):
-            self._take_hold()
+            self.take_hold()
         elif self.slack:
             return
         elif np.array_equal(command.position, last.position) and np.array_equal(command.velocity, last.velocity):
@@ -75,10 +79,6 @@ class Hoist:
             steps -= min(steps, glance)
         if steps:
             mujoco.mj_step(self._model, self._data, steps)
-
-    def _take_hold(self) -> None:
-        self._armature[:] = self._held_armature
-        self._moved_at, self._posing, self.slack, self.landed = self._data.time, False, False, False
 
     def _land(self) -> None:
         self._armature[UP], self.landed = self._own_armature[UP], True

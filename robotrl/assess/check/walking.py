@@ -102,6 +102,8 @@ class Walking(JointCourse):
             return fault
         if problem := self._await_hoist(allowance):
             return problem
+        if self.rig.hoist:
+            self.rig.hoist.take_hold()
         loop.stop()
         return self._ramp(State.STOPPING, "going soft in its hoist")
 
