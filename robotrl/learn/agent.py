@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from robotrl.errors import InputError
+from robotrl.learn.ppo_settings import PpoSettings
 from robotrl.networks.act import Actuator, JointTargets
 from robotrl.networks.actor import Actor
 from robotrl.networks.gaussian import Gaussian
-from robotrl.networks.memory import Memory
+from robotrl.networks.memory import Memory, make_memory
 from robotrl.networks.mlp import Mlp, Reflection
 from robotrl.networks.normalizer import Normalizer
 from robotrl.networks.observe import Observer
@@ -18,6 +19,7 @@ from robotrl.networks.policy import PolicyModule
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import SCALAR, Mirror
 from robotrl.runtime.signals import USER_INPUTS
+from robotrl.tasks.task import Task
 
 PERCEIVED = frozenset({"object_pos"})  # comes from the user's perception, not from the robot
 
@@ -115,3 +117,14 @@ class Agent(nn.Module):
             parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True
         ):
             parameter.data, parameter.grad = values.view_as(parameter), slope.view_as(parameter)
+
+
+def new_agent(
+    robot: Robot, task: Task, settings: PpoSettings, privileged: Mirror, symmetric: bool, device: torch.device
+) -> Agent:
+    observer, sizes = task.observe(robot), (settings.hidden, settings.critic_hidden, settings.deviation)
+    features = observer.mirror + privileged if settings.teacher else observer.mirror
+    memory = make_memory(settings.memory, features, settings.memory_size, settings.window, privileged)
+    return Agent(
+        robot, observer, privileged, *sizes, symmetric, device, task.act(robot), None, memory, settings.teacher
+    )

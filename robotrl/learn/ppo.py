@@ -2,8 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,62 +10,14 @@ from torch import Tensor
 from robotrl.engines.graphs import Graphs
 from robotrl.learn.adam import Adam
 from robotrl.learn.agent import Agent
+from robotrl.learn.ppo_settings import PpoSettings, UpdateSettings
 from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.rollout import Rollout, advantages
 from robotrl.networks.actor import Draw
-from robotrl.networks.memory import HistoryEncoder, MemoryKind
+from robotrl.networks.memory import HistoryEncoder
 from robotrl.networks.normalizer import Moments
-from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Positive
 
-
-@dataclass(frozen=True)
-class UpdateSettings(Checked):
-    critic_hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (128, 64)
-    rollout_steps: Annotated[int, Bounds(2, 10_000)] = 12
-    """Actions, or chunks of them, in each world between updates."""
-    epochs: Count = 2
-    minibatches: Count = 6
-    learning_rate: Annotated[Positive, Bounds(high=1)] = 4e-3
-    critic_learning_rate: Annotated[Positive, Bounds(high=1)] | None = None
-    """By default the actor's, and their gradients are clipped together."""
-    critic_warmup: Annotated[int, Bounds(0)] = 0
-    """Updates at the start in which only the critic learns."""
-    final_learning_rate_share: Fraction = 0.02
-    """The rate falls linearly to this share of itself over the run."""
-    discount: Annotated[float, Bounds(0, 0.9999)] = 0.95
-    trace: Fraction = 0.8
-    """Lambda of the advantage estimate."""
-    clip: Positive = 0.2
-    entropy_weight: NonNegative = 0.015
-    estimate_weight: NonNegative = 100.0
-    """Of the squared error in what the policy estimates, such as its speed."""
-    max_gradient_norm: Positive = 1.0
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the hidden layers while training; auto takes bfloat16 where the processor has instructions for it."""
-
-
-@dataclass(frozen=True)
-class PpoSettings(UpdateSettings):
-    """With those of a new Gaussian actor."""
-
-    hidden: Annotated[tuple[int, ...], Bounds(2, 2048)] = (160, 96, 64)
-    """The actor's layer sizes."""
-    deviation: Annotated[float, Bounds(1e-3, 100)] = 0.25
-    """Of the actions, at the start."""
-    symmetry: bool = True
-    """Hold the networks to left-right symmetry, if the robot has it."""
-    memory: MemoryKind = "none"
-    """A recurrent cell, or an encoder of recent frames that learns to predict what the critic sees."""
-    memory_size: Annotated[int, Bounds(2, 512)] = 32
-    """Of the code that the memory gives the actor."""
-    window: Annotated[int, Bounds(2, 200)] = 16
-    """Control steps that the encoder sees."""
-    prediction_weight: NonNegative = 10.0
-    """Of the encoder's mean squared error."""
-    information_cost: NonNegative = 0.1
-    """The summed squared error that one nat in the encoder's code must save."""
-    teacher: bool = False
-    """The actor also sees all that the critic does. Such a policy is for `distill`, and cannot go on a robot."""
+__all__ = ["Batch", "Ppo", "PpoSettings", "UpdateSettings", "number_type"]
 
 
 def number_type(precision: str, device: torch.device) -> torch.dtype:
@@ -93,7 +44,8 @@ class Batch(NamedTuple):
     memory: Tensor  # one row for each world, where the others have each world's row for each step in turn
 
     def rows(self, chosen: Tensor) -> "Batch":
-        return self._make([*(column.index_select(0, chosen) for column in self[:-1]), self.memory])
+        taken = {name: column.index_select(0, chosen) for name, column in self._asdict().items() if name != "memory"}
+        return self._replace(**taken)
 
     def worlds(self, chosen: Tensor) -> "Batch":
         """All their steps, in order."""
@@ -137,7 +89,8 @@ class Ppo:
         count = len(batch.memory if agent.memory else batch.valid)
         for _ in range(settings.epochs):
             order = torch.randperm(count, generator=self.generator, device=batch.valid.device)
-            for rows in order.chunk(settings.minibatches):
+            parts = min(count, settings.minibatches)
+            for rows in order.tensor_split(parts) if agent.memory else order.chunk(parts):
                 chosen, learn = learner_of(len(rows))
                 chosen.copy_(rows)
                 minibatch, figures = learn()

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from robotrl.engines import CPU
 from robotrl.errors import InputError
 from robotrl.files import read_yaml
-from robotrl.learn.agent import Agent
+from robotrl.learn.agent import Agent, new_agent
 from robotrl.learn.ppo import Batch, Ppo, PpoSettings
 from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.recipe import Recipe
 from robotrl.learn.rollout import Collector
 from robotrl.learn.runs import RunFolder
-from robotrl.learn.trainer import Trainer, new_agent
+from robotrl.learn.trainer import Trainer
 from robotrl.learn.widening import widen
 from robotrl.networks.actor import Draw
 from robotrl.networks.observe import Observation
@@ -126,12 +127,12 @@ class Student(Trainer):
     def _make_collector(self, first: Step, acting: Agent, acting_type: torch.dtype) -> Collector:
         taught, privileged = self.teacher.recipe, self.environment.privileged_mirror()
         assert isinstance(taught.ppo, PpoSettings)
-        teacher = new_agent(self.robot, taught.task, taught.ppo, privileged, self.symmetric, acting.weights.device)
+        teacher = new_agent(self.robot, taught.task, taught.ppo, privileged, self.symmetric, CPU)
         if not teacher.fits(self.teacher.checkpoint["agent"]) or teacher.actor.sample_size != acting.actor.sample_size:
             raise InputError("the teacher does not fit these task settings: keep its actions, and all that it sees")
         teacher.load_state_dict(self.teacher.checkpoint["agent"])
         usual = self.environment, first, acting, self._rollout_steps(), acting_type, self.generator
-        return AdvisedCollector(teacher.policy, *usual)
+        return AdvisedCollector(teacher.policy.to(acting.weights.device), *usual)
 
     def _make_update(self, generator: torch.Generator) -> Ppo:
         return AdvisedPpo(self.recipe, self.agent, self.recipe.ppo, self.number_type, generator, self.ranks)

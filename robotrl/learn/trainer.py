@@ -11,7 +11,7 @@ from robotrl.engines import CPU, choose
 from robotrl.engines.graphs import Graphs
 from robotrl.errors import InputError
 from robotrl.files import read_yaml
-from robotrl.learn.agent import Agent
+from robotrl.learn.agent import Agent, new_agent
 from robotrl.learn.machine import keep_freed_memory, one_torch_thread, require_memory, seeded, take_device
 from robotrl.learn.metrics import Row
 from robotrl.learn.overlap import Overlap
@@ -21,27 +21,14 @@ from robotrl.learn.recipe import Recipe
 from robotrl.learn.rollout import Collector, Rollout
 from robotrl.learn.runs import RunFolder
 from robotrl.learn.snapshots import Snapshots
-from robotrl.learn.widening import OTHER_SIZES, columns_of, widen
-from robotrl.networks.memory import make_memory
+from robotrl.learn.widening import OTHER_SIZES, columns_of, renew_noise, widen
 from robotrl.networks.observe import Observer
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import Mirror
 from robotrl.tasks.episodes import Step
-from robotrl.tasks.task import Task
 
 # Of a run that starts from another, over which the rate rises: Adam's first steps are as large as its rate allows.
 RAMP_SHARE = 0.05
-
-
-def new_agent(
-    robot: Robot, task: Task, settings: PpoSettings, privileged: Mirror, symmetric: bool, device: torch.device
-) -> Agent:
-    observer, sizes = task.observe(robot), (settings.hidden, settings.critic_hidden, settings.deviation)
-    features = observer.mirror + privileged if settings.teacher else observer.mirror
-    memory = make_memory(settings.memory, features, settings.memory_size, settings.window, privileged)
-    return Agent(
-        robot, observer, privileged, *sizes, symmetric, device, task.act(robot), None, memory, settings.teacher
-    )
 
 
 class Trainer:
@@ -179,12 +166,14 @@ class Trainer:
             self.start_from(checkpoint)
         else:
             widen(self.agent, checkpoint, read_yaml(run.settings).get("task", {}).get("history"))
+            renew_noise(self.agent, self._new_actor().deviation)
 
     def _own_worlds(self, ranks: Ranks) -> int:
         worlds, minibatches = ranks.divide(self.recipe.envs, self._worlds_together()), self.recipe.ppo.minibatches
         # Too few samples make fewer minibatches, and ranks with differing numbers would wait for each other for ever.
         remembers = isinstance(self.recipe.ppo, PpoSettings) and self.recipe.ppo.memory != "none"
-        if len(set(worlds)) > 1 and min(worlds) * (1 if remembers else self._rollout_steps()) < minibatches**2:
+        too_few = min(worlds) < minibatches if remembers else min(worlds) * self._rollout_steps() < minibatches**2
+        if len(set(worlds)) > 1 and too_few:
             raise InputError(f"--envs {self.recipe.envs} is too few to share unevenly in {minibatches} minibatches")
         return worlds[ranks.rank]
 

@@ -1,5 +1,6 @@
 """Starting from networks that had fewer inputs or actions. New weights are zeros, so they first act as before."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -71,6 +72,12 @@ def widen(agent: Agent, checkpoint: Mapping[str, Any], history: int | None = Non
                 _take(own, other, along)
         elif not drops:
             raise InputError(OTHER_SIZES)
+
+
+def renew_noise(agent: Agent, first_deviation: float) -> None:
+    """Halfway back up: a finished run has little left, and wider networks have something new to explore."""
+    noise = agent.actor.get_parameter("log_deviation").data
+    noise.copy_(noise.maximum((noise + math.log(first_deviation)) / 2))
 
 
 def _observed(frame: int, history: int, width: int) -> dict[str, int]:

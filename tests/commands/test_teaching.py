@@ -16,14 +16,27 @@ def robotrl(*words):
     return main(list(map(str, words)))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def short_endings():
+    """Other tests see to the report and to the whole replay."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("robotrl.commands.learning.write_report", lambda *_: None)
+        patch.setattr("robotrl.export.proof.REPLAY_STEPS", 6)
+        yield
+
+
 @pytest.fixture(scope="module")
 def teacher(tmp_path_factory):
     """It widens a plain run."""
     plain, out = (tmp_path_factory.mktemp("runs") / name for name in ("plain", "teacher"))
     line = ["train", "go2", "walk", *TINY_FLAGS, "--steps", TINY_ITERATION, "--task.forward-speed", 0.7]
-    assert robotrl(*line, "--task.history", 1, "--out", plain) == 0
+    assert robotrl(*line, "--task.history", 1, "--ppo.deviation", 0.04, "--out", plain) == 0
     assert robotrl(*line, "--ppo.teacher", "--init", plain, "--out", out) == 0
     return out
+
+
+def test_a_widened_run_explores_afresh(teacher):
+    assert read_metrics(teacher)[0]["ppo/deviation"] == pytest.approx((0.04 * 0.25) ** 0.5, rel=0.05)
 
 
 def test_a_teacher_is_scored_as_its_file(teacher, capfd):

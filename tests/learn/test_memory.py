@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from robotrl.export.proof import describe_policy, export_policy
+from robotrl.export.onnx_file import to_onnx
+from robotrl.export.proof import describe_policy
 from robotrl.learn.machine import seeded
 from robotrl.learn.teaching import Student, StudentRecipe, Teacher
 from robotrl.networks.memory import Gru, HistoryEncoder, Lstm
@@ -108,7 +109,8 @@ def test_the_file_replays_a_training_rollout_and_so_does_its_c(name, tmp_path):
     learner = tiny_learner(name, task, rollout_steps=200)
     scramble(learner.agent)
     learner.agent.actor.log_deviation.data.fill_(-30)
-    export_policy(learner.deployed(), learner.robot, task, describe_policy(learner.robot, task, {}, 0), path)
+    example = learner.collector.signals | {"privileged": learner.collector.privileged}
+    path.write_bytes(to_onnx(learner.deployed(), example, describe_policy(learner.robot, task, {}, 0)))
     policy, environment, gaps, restarts = Policy(path, simulated=True), learner.environment, [], []
     policy.reset(WORLDS)
 

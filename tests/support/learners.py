@@ -5,6 +5,7 @@ import dataclasses
 import torch
 
 from robotrl.engines import CPU, make_engine
+from robotrl.learn.agent import new_agent
 from robotrl.learn.finetuning import FineTuner, FinetuneRecipe
 from robotrl.learn.grpo import GrpoSettings
 from robotrl.learn.machine import seeded
@@ -12,7 +13,7 @@ from robotrl.learn.planners import Saved
 from robotrl.learn.ppo import PpoSettings
 from robotrl.learn.ranks import ALONE
 from robotrl.learn.teaching import Student, StudentRecipe, Teacher
-from robotrl.learn.trainer import Recipe, Trainer, new_agent
+from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.learn.widening import columns_of
 from robotrl.networks.planner import Planner, PlannerSettings
 from robotrl.robots.description import load_robot
