@@ -68,16 +68,17 @@ class EvalSettings(Checked):
     Each may have its size in metres or degrees, and a hill its way: stairs-up=0.17 slopes=25."""
 
 
-def evaluate(settings: EvalSettings) -> Outcome:
+def evaluate(settings: EvalSettings, policy: Policy | None = None) -> Outcome:
+    """`policy` is that of the settings, if it is loaded already."""
     if not settings.conditions:
         raise InputError(f"--conditions needs some of: {', '.join(CONDITIONS)}")
     for name in settings.conditions:
         if name not in CONDITIONS:
             raise unknown("condition", name, CONDITIONS)
     if settings.sim == side_by_side.EVERY_ENGINE:
-        return evaluate_on_engines(settings)
+        return evaluate_on_engines(settings, policy=policy)
     sim, device = choose(settings.sim, settings.device)
-    policy = Policy(settings.policy, simulated=True)
+    policy = policy or Policy(settings.policy, simulated=True)
     task, robot = task_for(policy, settings.task), robot_for(policy, settings.robot)
     task.require_fit(robot)
     vet(task, robot)
@@ -88,14 +89,15 @@ def evaluate(settings: EvalSettings) -> Outcome:
     return Outcome({"policy": str(policy.path), "sim": sim, "model": str(model)} | figures, text)
 
 
-def evaluate_on_engines(settings: EvalSettings, engines: Sequence[str] = ()) -> Outcome:
+def evaluate_on_engines(settings: EvalSettings, engines: Sequence[str] = (), policy: Policy | None = None) -> Outcome:
     """On MuJoCo, whose figures these are, and on `engines`, by default all. One that cannot run it says why."""
-    reference = evaluate(dataclasses.replace(settings, sim=side_by_side.REFERENCE)).figures
-    robot = robot_for(Policy(settings.policy, simulated=True), settings.robot)
+    policy = policy or Policy(settings.policy, simulated=True)
+    reference = evaluate(dataclasses.replace(settings, sim=side_by_side.REFERENCE), policy).figures
+    robot = robot_for(policy, settings.robot)
     by_engine, refusals = {side_by_side.REFERENCE: reference}, {}
     for sim in () if robot.name == GYM else engines or installed(robot.kind):
         try:
-            by_engine[sim] = by_engine.get(sim) or evaluate(dataclasses.replace(settings, sim=sim)).figures
+            by_engine[sim] = by_engine.get(sim) or evaluate(dataclasses.replace(settings, sim=sim), policy).figures
         except InputError as error:
             refusals[sim] = str(error)
     lines = [f"{settings.policy} on {reference['model']}", "", *side_by_side.describe(by_engine, refusals)]

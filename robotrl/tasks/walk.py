@@ -36,7 +36,7 @@ from robotrl.tasks.world import HIDDEN_MIRROR, World
 
 BRISKER = 1.2  # a large robot whose motors allow it steps this much faster than its size suggests, to answer shoves
 BIPED_SHARE = 0.6  # of the speeds and the step height of a quadruped with its legs
-NEAREST_FEET = 0.7  # of their distance in the default pose
+NEAREST_FEET = 0.5  # of their distance in the default pose
 BIPED_ALIVE = 1.5  # times the usual pay: its costs are higher, and a fall must still lose much
 
 
