@@ -92,7 +92,7 @@ def _compare_engines(verdict: Verdict, settings: CheckSettings, policy: Policy, 
             robot=str(robot.folder),
             task=settings.task,
         )
-        figures = evaluate_on_engines(episodes, engines).figures
+        figures = evaluate_on_engines(episodes, engines, policy).figures
         verdict.compare_engines(figures["engines"], figures["refusals"])
     elif settings.sim:
         raise InputError(f"{settings.policy} has no simulated task here, to play on other engines: leave out --sim")
