@@ -17,6 +17,7 @@ from robotrl.runtime.policy import Policy
 from robotrl.tasks.arm.reach import Reach
 from robotrl.tasks.randomization import Randomization
 from robotrl.tasks.walk import Walk
+from tests.support.learners import replayed_rollout
 from tests.support.training import environment_of, scramble, tiny_trainer
 
 
@@ -106,21 +107,9 @@ def test_the_file_replays_a_training_rollout(go2, tmp_path):
     scramble(trainer.agent)
     trainer.agent.actor.log_deviation.data.fill_(-30)
     export_policy(trainer.agent.policy, go2, task, describe_policy(go2, task, {}, 0), tmp_path / "policy.onnx")
-    policy, environment, gaps, restarts = Policy(tmp_path), trainer.environment, [], []
-    policy.reset(16)
-
-    def spy(commands, step=environment.step):
-        replayed = policy.step({name: values.numpy() for name, values in trainer.collector.signals.items()})
-        gaps.append(np.abs(replayed["joint_pos_target"] - commands["joint_pos_target"].numpy()).max())
-        result = step(commands)
-        policy.state[result.fresh.numpy()] = 0
-        restarts.append(int(result.fresh.sum()))
-        return result
-
-    environment.step = spy
-    trainer.collector.collect()
+    gaps, restarts = replayed_rollout(trainer, Policy(tmp_path))
     assert len(gaps) == 200
-    assert sum(restarts) > 16
+    assert restarts > 16
     assert max(gaps) < 1e-4
 
 

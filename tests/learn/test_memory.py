@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 
-import numpy as np
 import pytest
 import torch
 
@@ -17,7 +16,7 @@ from robotrl.robots.symmetry import SCALAR
 from robotrl.runtime.policy import Policy
 from robotrl.tasks.walk import Walk
 from tests.support.c_export import assert_agrees, needs_compiler
-from tests.support.learners import REMEMBERING, WORLDS, tiny_learner
+from tests.support.learners import REMEMBERING, WORLDS, replayed_rollout, tiny_learner
 from tests.support.training import scramble
 
 MEMORIES = ("gru", "lstm", "encoder")
@@ -111,21 +110,8 @@ def test_the_file_replays_a_training_rollout_and_so_does_its_c(name, tmp_path):
     learner.agent.actor.log_deviation.data.fill_(-30)
     example = learner.collector.signals | {"privileged": learner.collector.privileged}
     path.write_bytes(to_onnx(learner.deployed(), example, describe_policy(learner.robot, task, {}, 0)))
-    policy, environment, gaps, restarts = Policy(path, simulated=True), learner.environment, [], []
-    policy.reset(WORLDS)
-
-    def spy(commands, step=environment.step):
-        signals = learner.collector.signals | {"privileged": environment.privileged()}
-        replayed = policy.step({name: values.numpy() for name, values in signals.items()})
-        gaps.append(np.abs(replayed["joint_pos_target"] - commands["joint_pos_target"].numpy()).max())
-        result = step(commands)
-        policy.state[result.fresh.numpy()] = 0
-        restarts.append(int(result.fresh.sum()))
-        return result
-
-    environment.step = spy
-    learner.collector.collect()
-    assert len(gaps) == 200 and sum(restarts) > WORLDS and max(gaps) < 1e-4
+    gaps, restarts = replayed_rollout(learner, policy := Policy(path, simulated=True))
+    assert len(gaps) == 200 and restarts > WORLDS and max(gaps) < 1e-4
     assert ("privileged" in policy.inputs) == (name == "teacher")
     if name != "teacher":
         assert_agrees(path)

@@ -87,3 +87,22 @@ def tiny_learner(name, task=None, rollout_steps=4, precision="float32", ranks=AL
     if name == "student":
         return Student(_teacher(plain.task), dataclasses.replace(plain, ppo=ppo), ranks)
     return Trainer(load_robot(robot), dataclasses.replace(plain, ppo=ppo), ranks)
+
+
+def replayed_rollout(learner, policy):
+    """At each step of a rollout, how far a policy file's commands are from the learner's; and the count of restarts."""
+    environment, gaps, restarts = learner.environment, [], []
+    policy.reset(environment.worlds)
+
+    def spy(commands, step=environment.step):
+        signals = learner.collector.signals | {"privileged": environment.privileged()}
+        replayed = policy.step({name: values.numpy() for name, values in signals.items()})
+        gaps.append(abs(replayed["joint_pos_target"] - commands["joint_pos_target"].numpy()).max())
+        result = step(commands)
+        policy.state[result.fresh.numpy()] = 0
+        restarts.append(int(result.fresh.sum()))
+        return result
+
+    environment.step = spy
+    learner.collector.collect()
+    return gaps, sum(restarts)
