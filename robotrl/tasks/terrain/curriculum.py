@@ -11,7 +11,7 @@ from robotrl.tasks.terrain.settings import FLAT, KINDS, Terrain
 from robotrl.tasks.world import World
 
 # Shares of the way that the commands asked for.
-KEPT_UP, STUCK = 0.7, 0.45
+KEPT_UP, STUCK = 0.65, 0.4
 FAIR_TEST = 2.5  # treads: a shorter way says nothing, unless the robot falls
 REVISION = (0.5, 1.0)  # the levels to which a world returns from the top, so that they are not forgotten
 
@@ -24,7 +24,7 @@ class Curriculum:
         shares = np.cumsum(dataclasses.astuple(terrain.mix))
         kinds = np.searchsorted(shares / shares[-1], (np.arange(worlds) + 0.5) / worlds)
         self.kind = torch.tensor(kinds, device=device)
-        self.level = dice.uniform((0, terrain.first_level), worlds)
+        self.level = dice.uniform((terrain.first_level / 2, terrain.first_level), worlds)
         self.asked, self.made = torch.zeros(2, worlds, device=device)  # metres, in this episode
         self._largest = torch.tensor(np.array(terrain.largest)[kinds], dtype=torch.float32, device=device)
         scored = [kind for kind, share in enumerate(dataclasses.astuple(terrain.mix)) if share and kind != FLAT]

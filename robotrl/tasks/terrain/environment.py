@@ -16,7 +16,7 @@ from robotrl.tasks.episodes import Step
 from robotrl.tasks.randomization import Randomization
 from robotrl.tasks.starts import Start
 from robotrl.tasks.terrain.curriculum import Curriculum
-from robotrl.tasks.terrain.relief import PERIOD, Paving, Relief, Surveyed
+from robotrl.tasks.terrain.relief import PERIOD, RISES, Paving, Relief, Surveyed
 from robotrl.tasks.terrain.settings import BUMPS, SLOPES, SOFT
 from robotrl.tasks.terrain.world import TerrainWorld
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from robotrl.tasks.terrain.rough import Rough
 
 HEADING_SPREAD = 0.45  # radians from straight up or down, for a robot that is to cross
+CLIMBING_SHARE = 0.6  # of those, that start on a climb or just before it, since it is harder than the descent
+RUN_UP = 3.0  # treads
 SPARE_FRICTION = 0.1  # beyond what it takes to stand on a slope
 
 
@@ -71,6 +73,7 @@ class PavedEnvironment(TerrainEnvironment):
     def __init__(self, task: "Rough", engine: Engine, randomization: Randomization, seed: int) -> None:
         super().__init__(task, engine, randomization, seed)
         self.crossing = torch.zeros_like(self.ended)  # sent up and down the hills, rather than anywhere
+        self._climbs = torch.tensor((RISES > 0).nonzero()[0], device=self.device)
 
     def scores(self) -> dict[str, Tensor]:
         return self.curriculum.scores()
@@ -117,7 +120,11 @@ class PavedEnvironment(TerrainEnvironment):
         rise = torch.where(kind == SLOPES, pitch * size.deg2rad().tan(), size)
         ground = {"kind": kind, "rise": rise, "sink": size * (kind == SOFT), "crossing": crossing}
         self._lay(rows, ground)
-        rows.put(self.places, torch.column_stack([dice.within(PERIOD * pitch / 2, rows.count, 2), heading]))
+        x, y = dice.within(PERIOD / 2, 2, rows.count)
+        climb = self._climbs[dice.uniform((0, len(self._climbs) - 1e-3), rows.count).long()]
+        climbing = crossing & dice.chance(CLIMBING_SHARE, rows.count)
+        x = torch.where(climbing, climb - dice.uniform((0, RUN_UP), rows.count), x)
+        rows.put(self.places, torch.stack([pitch * x, pitch * y, heading], dim=1))
         return super()._usual_start(rows) | ground
 
     def _suited(self, drawn: Parameters, start: Start) -> Parameters:

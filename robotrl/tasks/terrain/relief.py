@@ -12,9 +12,8 @@ from robotrl.tasks.terrain.settings import BUMPS, KINDS, SLOPES, STAIRS
 
 # Along x, for each hill: the tiles of level ground before it, of each of its sides, and of its top.
 HILLS = ((3, 8, 2), (2, 3, 3), (3, 8, 3), (4, 1, 4))
-PERIOD = sum(
-    before + 2 * side + top for before, side, top in HILLS
-)  # tiles after which the ground repeats, along x and along y
+RISES = np.concatenate([np.repeat([0, 1, 0, -1], [before, side, top, side]) for before, side, top in HILLS])
+PERIOD = len(RISES)  # tiles after which the ground repeats, along x and along y
 BUMP_TILT = 0.6  # of their largest height, by which bumps may rise across one tile
 
 
@@ -74,9 +73,8 @@ class Paving:
 def patterns() -> Array:
     """[kinds, x, y, 3]: each tile's height at its middle, and how much it rises along x and along y."""
     table = np.zeros((len(KINDS), PERIOD, PERIOD, 3))
-    change = np.concatenate([np.repeat([0, 1, 0, -1], [before, side, top, side]) for before, side, top in HILLS])
-    table[STAIRS, ..., 0] = change.cumsum()[:, None]
-    table[SLOPES, ..., 0], table[SLOPES, ..., 1] = (change.cumsum() - change / 2)[:, None], change[:, None]
+    table[STAIRS, ..., 0] = RISES.cumsum()[:, None]
+    table[SLOPES, ..., 0], table[SLOPES, ..., 1] = (RISES.cumsum() - RISES / 2)[:, None], RISES[:, None]
     dice = np.random.default_rng(0)
     height = dice.uniform(0, 1, (PERIOD, PERIOD, 1))
     room = np.minimum(np.minimum(height, 1 - height) * 2, BUMP_TILT)

@@ -41,9 +41,18 @@ class Rough(Walk):
     """Follow a velocity command over stairs, slopes, bumps and soft ground."""
 
     name: ClassVar[str] = "rough"
-    randomization: ClassVar[Variation] = Randomization(shove_seconds=2.5)
+    randomization: ClassVar[Variation] = Randomization(shove_seconds=2.0)
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "train": {"steps": 8_000_000, "ppo": {"discount": 0.97, "trace": 0.85, "rollout_steps": 16}}
+        "train": {
+            "steps": 12_000_000,
+            "ppo": {
+                "discount": 0.97,
+                "trace": 0.85,
+                "rollout_steps": 16,
+                "learning_rate": 2e-3,
+                "entropy_weight": 0.01,
+            },
+        }
     }
 
     episode_seconds: Positive = 4.0
@@ -53,7 +62,9 @@ class Rough(Walk):
     """Metres."""
     crouch: Annotated[float, Bounds(0, 0.4)] = 0.04
     """Share of its hips' height by which the robot should walk lower than it stands in its default pose."""
-    weights: WalkWeights = WalkWeights(alive=11.0, height=30.0, bounce=0.5, smoothness=0.05, jitter=0.6, pose=0.05)
+    weights: WalkWeights = WalkWeights(
+        alive=11.0, gait=4.5, height=30.0, bounce=0.5, smoothness=0.05, jitter=0.6, pose=0.05
+    )
     crossing_share: Fraction = 0.8
     """Of the episodes on stairs and slopes, in which the commands lead up and down them."""
     uneven_pace: Fraction = 0.7

@@ -13,11 +13,11 @@ from robotrl.tasks.scaling import LENGTH
 class Mix(Checked):
     """The worlds are shared among the kinds of ground in these proportions."""
 
-    flat: NonNegative = 0.2
+    flat: NonNegative = 0.25
     soft: NonNegative = 0.05
-    bumps: NonNegative = 0.15
-    slopes: NonNegative = 0.15
-    stairs: NonNegative = 0.45
+    bumps: NonNegative = 0.1
+    slopes: NonNegative = 0.1
+    stairs: NonNegative = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -40,13 +40,13 @@ class Terrain(Checked):
     """Metres from the lowest to the highest."""
     slopes: Annotated[float, Bounds(0, 40)] = 27.0
     """Degrees."""
-    stairs: Annotated[float, Bounds(0, 2), LENGTH] = 0.19
+    stairs: Annotated[float, Bounds(0, 2), LENGTH] = 0.2
     """Metres that a step rises."""
     tread: Annotated[float, Bounds(0.02, 5), LENGTH] = 0.27
     """Metres from a step to the next, and across a bump."""
-    first_level: Fraction = 0.6
-    """Worlds start at levels up to this."""
-    level_step: Fraction = 0.07
+    first_level: Fraction = 0.7
+    """Worlds start at levels from half of this up to it."""
+    level_step: Fraction = 0.08
     """After an episode, a world goes up so far if it kept up with its commands, and down if it fell or stuck."""
 
     @property
