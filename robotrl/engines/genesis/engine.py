@@ -45,6 +45,8 @@ class GenesisEngine(FieldEngine):
         self._contacts = Contacts(solver, scene.model, sources)
         self._errors = shared(solver._errno)
         self._visible = surroundings(scene)[sources] & (sources >= 0)
+        bodies = solver.dyn_state.links
+        self._body_poses = [shared(values)[:, : scene.model.nbody] for values in (bodies.pos, bodies.quat)]
         if scene.cube:
             self._smallest_cube = list(sources).index(scene.cube.geom)
             self._cube_shapes = [shared(ends)[:, scene.cube.body] for ends in (links.geom_start, links.geom_end)]
@@ -60,6 +62,11 @@ class GenesisEngine(FieldEngine):
         state = self._state((self._errors & BLOW_UPS) != 0)
         self.dropped |= (self._errors * ~state.diverged).any()
         return state
+
+    def place_tiles(self, pos: Tensor, quat: Tensor) -> None:
+        super().place_tiles(pos, quat)
+        for kept, values in zip(self._body_poses, (pos, quat), strict=True):  # the broad phase goes by these
+            kept[:, -values.shape[1] :] = values
 
     def ray_caster(self) -> RayCaster:
         from robotrl.engines.genesis.rays import ray_caster  # it can be imported only once Genesis has started
