@@ -91,9 +91,11 @@ class Walking(Show):
         super().__init__(stage)
         self._height, self._mean_twist = self.world.robot.standing_height, np.zeros(3)
         w, _, _, z = self.world.state.base_quat[0].tolist()
-        self.distance = (5 if stage.environment.engine.scene.ground else 3.6) * self._height
+        self.distance = 3.6 * self._height
         self._level = self._ground_level()
         self.azimuth = math.degrees(2 * math.atan2(z, w)) + 105  # from its right as it starts, and a little ahead
+        if stage.environment.engine.scene.ground:  # square on, or steps would hide its feet
+            self.distance, self.azimuth = 4.6 * self._height, 88.0
 
     @staticmethod
     def ranges(policy: Policy, task: Task) -> Ranges:
