@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robotrl.networks.gait import foot_motions, swing_signs, wanted_twist
+from robotrl.networks.gait import USUAL_CATCH_UP, CatchUp, foot_motions, swing_signs, wanted_twist
 from robotrl.networks.observe import Signals, Term
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.description import Robot
@@ -30,9 +30,9 @@ class Balance(Term):
     steady: Tensor  # [8, joints], from the up vector, the gyro and the excess of speed
     alternating: Tensor
 
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, catch_up: CatchUp = USUAL_CATCH_UP) -> None:
         super().__init__()
-        self.mirror, self.rotations = find_symmetry(robot).joints, Rotations()
+        self.mirror, self.rotations, self.catch_up = find_symmetry(robot).joints, Rotations(), catch_up
         height, motions = hip_height(robot), foot_motions(robot)
         seconds = math.sqrt(height / GRAVITY)
         shift, tilt = height * motions[..., :2], motions[..., [4, 3]] * (-1, 1)  # [joints, feet, forward or left]
@@ -50,7 +50,7 @@ class Balance(Term):
         self.constant("alternating", np.tensordot(swing_signs(robot), swing - stance, 1) / 2)
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
-        excess = signals["last_estimate"] - wanted_twist(signals["eased"], signals["drift"])[:, :2]
+        excess = signals["last_estimate"] - wanted_twist(signals["eased"], signals["drift"], self.catch_up)[:, :2]
         sensed = torch.cat([self.rotations.up(signals["imu_quat"]), signals["imu_gyro"], excess], dim=1)
         side = (2 * signals["clock"][:, :1]).clamp(-1, 1)
         return signals["joint_offset"] + sensed @ self.steady + side * (sensed @ self.alternating)

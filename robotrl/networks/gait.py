@@ -1,6 +1,8 @@
 """Terms for walking: a clock, the ground lost against the command, and a rough stride for the network to correct."""
 
 import math
+from dataclasses import dataclass
+from typing import Annotated
 
 import mujoco
 import numpy as np
@@ -13,19 +15,33 @@ from robotrl.robots.shapes import most_contacts
 from robotrl.robots.size import hip_height, leg_joints, wheeled_feet
 from robotrl.robots.symmetry import SCALAR, TWIST, Mirror, find_symmetry
 from robotrl.runtime.signals import Array
+from robotrl.settings import Bounds, Checked, NonNegative
 
 STANDING_COMMAND = 0.05  # a velocity command shorter than this means "stand still"
 COMMAND_SECONDS = 0.2  # time constant with which a new command is taken up
 FADE_IN_SECONDS = 0.15  # of the steps
 FADE_OUT_SECONDS = 0.35  # after as long again of full steps, with which the robot catches itself
-DRIFT_SECONDS = 1.2  # old drift is forgotten with this time constant
-LARGEST_DRIFT = 0.13  # metres or radians; a robot that is held back must not wind up
-DRIFT_GAIN = 1.2  # 1/s: lost ground is made up at this rate
+DRIFT_SECONDS, LARGEST_DRIFT, DRIFT_GAIN = 1.2, 0.13, 1.2
 CATCH_SECONDS = 0.06  # in which a standing robot that has been pushed gets to full steps
 SIDEWAYS_SHARE = 0.5  # of its sideways speed counts towards that: its feet are apart, and it sways as it steps
 STRIDE_LEAD_SECONDS = 0.05  # joints follow their targets about this late
 FULL_STEP_SKID = 0.1  # m/s across its wheels, from which a robot on wheels takes full steps
 LEVEL_WEIGHT = 0.4  # hip heights of a sole's travel that count as much as a radian of its tilt
+
+
+@dataclass(frozen=True)
+class CatchUp(Checked):
+    """How a robot makes up the ground that it has lost against its command."""
+
+    seconds: Annotated[float, Bounds(0.1, 100)] = DRIFT_SECONDS
+    """Old drift is forgotten with this time constant."""
+    largest: NonNegative = LARGEST_DRIFT
+    """Metres or radians that are remembered at most: a robot that is held back must not wind up."""
+    gain: NonNegative = DRIFT_GAIN
+    """Per second: the rate at which it is made up."""
+
+
+USUAL_CATCH_UP = CatchUp()
 
 
 def ease(eased: Tensor, command: Tensor, seconds: float, marks_time: bool = False) -> Tensor:
@@ -54,13 +70,15 @@ def hands_later(hands: Tensor, cycles: float) -> Tensor:
     return torch.stack([hands[:, 0] * cosine + hands[:, 1] * sine, hands[:, 1] * cosine - hands[:, 0] * sine], dim=1)
 
 
-def add_drift(drift: Tensor, eased: Tensor, twist: Tensor, seconds: float) -> Tensor:
-    kept = drift * (1 - seconds / DRIFT_SECONDS)
-    return (kept + seconds * (eased[:, :3] - twist)).clamp(-LARGEST_DRIFT, LARGEST_DRIFT) * stepping(eased)
+def add_drift(
+    drift: Tensor, eased: Tensor, twist: Tensor, seconds: float, catch_up: CatchUp = USUAL_CATCH_UP
+) -> Tensor:
+    kept = drift * (1 - seconds / catch_up.seconds)
+    return (kept + seconds * (eased[:, :3] - twist)).clamp(-catch_up.largest, catch_up.largest) * stepping(eased)
 
 
-def wanted_twist(eased: Tensor, drift: Tensor) -> Tensor:
-    return eased[:, :3] + DRIFT_GAIN * drift
+def wanted_twist(eased: Tensor, drift: Tensor, catch_up: CatchUp = USUAL_CATCH_UP) -> Tensor:
+    return eased[:, :3] + catch_up.gain * drift
 
 
 def swing_signs(robot: Robot) -> Array:
@@ -159,16 +177,16 @@ class Drift(Term):
     memory_size = 3
     mirror = TWIST
 
-    def __init__(self, control_hz: float) -> None:
+    def __init__(self, control_hz: float, catch_up: CatchUp = USUAL_CATCH_UP) -> None:
         super().__init__()
-        self.period = 1 / control_hz
+        self.period, self.catch_up = 1 / control_hz, catch_up
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         return memory
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         twist = torch.cat([signals["last_estimate"], signals["imu_gyro"][:, 2:]], dim=1)
-        return add_drift(memory, signals["eased"], twist, self.period)
+        return add_drift(memory, signals["eased"], twist, self.period, self.catch_up)
 
 
 class Stride(Term):
@@ -185,9 +203,9 @@ class Stride(Term):
     press_shift: Tensor  # [joints]
     roll: Tensor  # [3, joints]: the wheels' speeds, for each unit of command
 
-    def __init__(self, robot: Robot, gait_hz: float, step_height: float) -> None:
+    def __init__(self, robot: Robot, gait_hz: float, step_height: float, catch_up: CatchUp = USUAL_CATCH_UP) -> None:
         super().__init__()
-        self.mirror = find_symmetry(robot).joints
+        self.mirror, self.catch_up = find_symmetry(robot).joints, catch_up
         signs, jacobian, inverse = swing_signs(robot), _foot_jacobian(robot), foot_motions(robot)[..., :3]
         place_speed = np.zeros((3, len(signs), 3))  # of each foot's place under the body, for each unit of command
         place_speed[0, :, 0] = place_speed[1, :, 1] = 1
@@ -213,7 +231,7 @@ class Stride(Term):
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         sine, cosine = signals["clock"][:, :1], signals["clock"][:, 1:]
-        twist = wanted_twist(signals["eased"], signals["drift"])
+        twist = wanted_twist(signals["eased"], signals["drift"], self.catch_up)
         lifting = torch.relu(sine * self.swing_sign) @ self.lift
         offset = lifting + (cosine * twist) @ self.reach + self.press + (2 * sine).clamp(-1, 1) * self.press_shift
         return offset + twist @ self.roll if self.rolls else offset
