@@ -1,5 +1,6 @@
 """Terms for following a reference motion, which is a table inside the policy with a row for each control step."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -10,10 +11,16 @@ from torch import Tensor
 
 from robotrl.networks.observe import Part, Signals, Term
 from robotrl.networks.rotations import Rotations
+from robotrl.robots.description import Robot
+from robotrl.robots.size import hip_height, leg_joints
 from robotrl.robots.symmetry import SCALAR
+from robotrl.runtime.manifest import GRAVITY
 from robotrl.runtime.signals import Array
 
 FIRST_FRAME = "first_frame"  # a cue that only training gives, with an episode's first observation
+# Radians of an ankle's roll and pitch, for a radian of lean, and for a radian in the time of a pendulum hip high.
+LEAN_GAIN, SPIN_GAIN = (2.0, 2.7), (0.4, 0.6)
+HIGHEST_ANKLE = 0.25  # of the hips' height
 
 Rows = TypeVar("Rows")
 
@@ -29,6 +36,7 @@ class Frame(Generic[Rows]):
     body_vel: Rows
     gyro: Rows
     foot_height: Rows
+    planted: Rows  # 1 for each foot that stands on the floor
     outlook: Rows  # the time, and what comes soon
     target: Rows  # that leads into this frame
     target_change: Rows
@@ -138,6 +146,43 @@ class Playback(Term):
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         return self.table(signals["frame"])["next_offset"]
+
+
+class Ankles(Term):
+    """On two feet, whose motors alone are too soft to stand on: a planted foot's ankle presses against a wrong lean.
+
+    Like the reference's targets, which it adds to, it is a start for the network to correct.
+    """
+
+    signals = ("imu_quat", "imu_gyro")
+    provides = "joint_offset"
+    gains: Tensor  # [6, joints], from the errors of the up vector and the gyro
+    ankles: Tensor  # [feet, joints]
+
+    def __init__(self, reference: Frame[Array], robot: Robot) -> None:
+        super().__init__()
+        self.table, self.rotations = Table(reference, ["up", "gyro", "planted"]), Rotations()
+        self.mirror, sensed = SCALAR * len(robot.joints), np.zeros((6, 2))
+        sensed[1, 0], sensed[0, 1] = LEAN_GAIN[0], -LEAN_GAIN[1]
+        sensed[3, 0], sensed[4, 1] = np.multiply(SPIN_GAIN, math.sqrt(hip_height(robot) / GRAVITY))
+        self.constant("gains", sensed @ robot.rest.xaxis[robot.joint_ids, :2].T)
+        legs = np.array([np.isin(robot.joint_ids, leg) for leg in leg_joints(robot)])
+        heights = robot.rest.xanchor[robot.joint_ids, 2] + robot.standing_height
+        self.constant("ankles", legs & (heights < HIGHEST_ANKLE * hip_height(robot)))
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        up, gyro, planted = self.table(signals["frame"]).values()
+        errors = torch.cat([self.rotations.up(signals["imu_quat"]) - up, signals["imu_gyro"] - gyro], dim=1)
+        return signals["joint_offset"] + (errors @ self.gains) * (planted @ self.ankles)
+
+
+class LastEstimate(Term):
+    """The network's own guess at the error in its velocity, which it can so refine from step to step."""
+
+    mirror = SCALAR * 3
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        return signals["last_estimate"]
 
 
 def _unit(vectors: Tensor) -> Tensor:

@@ -86,7 +86,9 @@ def test_a_teacher_that_does_not_fit_is_refused(teacher, task, message):
         take_snapshots(tiny_learner("walk", task, snapshots=teacher))
 
 
-def test_a_resumed_run_has_its_snapshots_without_the_teacher(tmp_path, capsys):
+def test_a_resumed_run_has_its_snapshots_without_the_teacher(tmp_path, capsys, monkeypatch):
+    for unneeded in ("write_report", "export_policy"):
+        monkeypatch.setattr(f"robotrl.commands.learning.{unneeded}", lambda *_: 0)
     teacher, run = shutil.copy(find_policy("go2-walk"), tmp_path), RunFolder(tmp_path / "run")
     train = ["train", "go2", "walk", "--out", str(run.path), "--steps"]
     assert main([*train, "1", *TINY_FLAGS, "--task.episode-seconds", "0.5", "--snapshots", teacher]) == 0

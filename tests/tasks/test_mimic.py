@@ -8,6 +8,7 @@ from torch import nn
 
 from robotrl.assess.episodes import score_episodes
 from robotrl.cli import main
+from robotrl.errors import InputError
 from robotrl.networks.motion import FIRST_FRAME
 from robotrl.networks.policy import PolicyModule
 from robotrl.networks.rotations import Rotations, from_rotation_vector
@@ -16,6 +17,7 @@ from robotrl.runtime.policy import Policy
 from robotrl.tasks.mimic.keyframes import shipped_motions
 from robotrl.tasks.mimic.task import Mimic
 from robotrl.tasks.randomization import NO_RANDOMIZATION
+from tests.support.bodies import BIPED, legged
 from tests.support.learners import tiny_learner
 from tests.support.training import TINY_FLAGS, TINY_ITERATION, hold
 
@@ -133,9 +135,11 @@ def test_a_resumed_training_is_the_same_training(jump):
     assert torch.equal(whole.agent.weights, resumed.agent.weights)
 
 
-def test_a_run_and_its_policy_outlive_the_motion_file(tmp_path, capsys):
+@pytest.mark.slow
+def test_a_run_and_its_policy_outlive_the_motion_file(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("robotrl.commands.learning.write_report", lambda *_: None)
     motion, run = tmp_path / "bow.csv", tmp_path / "run"
-    motion.write_text("time,FL_hip\n0,0\n0.3,0.2")
+    motion.write_text("time,FL_calf,FR_calf,RL_calf,RR_calf\n0,-1.5,-1.5,-1.5,-1.5\n0.3,-1.6,-1.6,-1.6,-1.6")
     train = ["train", "go2", "mimic", "--motion", str(motion), "--out", str(run), "--steps"]
     assert main([*train, "1", *TINY_FLAGS]) == 0
     frames = Policy(run).manifest.task_settings["frames"]
@@ -148,8 +152,7 @@ def test_a_run_and_its_policy_outlive_the_motion_file(tmp_path, capsys):
     shutil.rmtree(run)
     capsys.readouterr()
     assert main(["eval", alone, "--episodes", "2", "--json"]) == 0
-    figures = json.loads(capsys.readouterr().out)
-    assert figures["mean_steps"] == 16 + 50, figures
+    assert json.loads(capsys.readouterr().out)["mean_steps"] == 16 + 50
 
 
 @pytest.mark.parametrize("name", shipped_motions())
@@ -164,3 +167,14 @@ def test_another_robots_motion_is_refused(capsys, tmp_path):
     assert main(["train", "go2", "mimic", "--motion", "g1-squat-wave", "--out", str(tmp_path / "run")]) == 2
     assert "row 1, column 3 ('left_hip_pitch_joint'): unknown joint of go2" in capsys.readouterr().err
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("body", [{"foot": "wheel"}, {"hips": BIPED, "foot": "sole"}], ids=["wheels", "biped"])
+def test_other_legs_follow_a_motion_too(body, tmp_path):
+    robot = legged(tmp_path / "robot", **body)
+    with pytest.raises(InputError, match="name a CSV or NPZ file with --motion"):
+        Mimic().loaded(robot)
+    (tmp_path / "still.csv").write_text("time,root_pitch\n0,0\n0.5,0")
+    task = Mimic(motion=str(tmp_path / "still.csv"))
+    figures = score_episodes(task.simulate(robot, 4, 0, NO_RANDOMIZATION), playback(task, robot, 4))
+    assert figures["mean_steps"] > 40 and figures["errors"]["joint_error"] < 0.05

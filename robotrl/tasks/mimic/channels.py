@@ -19,7 +19,7 @@ TIME = "time"
 POSITION = ("root_x", "root_y", "root_z")
 QUATERNION = ("root_qw", "root_qx", "root_qy", "root_qz")
 ANGLES = ("root_roll", "root_pitch", "root_yaw")
-REMARKS = ("", "note", "notes", "comment", "frame")  # columns that are passed over
+REMARKS = ("", "unnamed_0", "frame", "index", "note", "comment", "remark", "label")  # columns that are passed over
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _names(robot: Robot) -> dict[str, str]:
 def _headings(sheet: tables.Sheet[str], robot: Robot) -> dict[str, tables.Heading[str]]:
     understood, headings = {heading.position for heading in sheet.headings}, dict[str, tables.Heading[str]]()
     for position, text in enumerate(sheet.header):
-        if position not in understood and plain(text) not in REMARKS:
+        if position not in understood and plain(text).removesuffix("s") not in REMARKS:
             problem = unknown(f"joint of {robot.name}", text, (*robot.joints, *POSITION, *QUATERNION, *ANGLES))
             raise InputError(f"{tables.cell(sheet.path, sheet.header_row, position, text)}: {problem}")
     for heading in sheet.headings:

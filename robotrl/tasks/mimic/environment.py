@@ -46,7 +46,8 @@ class MimicEnvironment(SkillEnvironment):
         self.last_completed = torch.zeros_like(self.last_succeeded)  # of the episodes that began from the top
 
     def stagger(self) -> None:
-        super().stagger()
+        """At once, so that the first statistics are of the whole motion."""
+        self.last_age.zero_()
         self.reference_starts.share.fill_(self.task.reference_start_share)
 
     def set_progress(self, share: float) -> None:

@@ -58,6 +58,7 @@ def reference_of(motion: Motion, robot: Robot, control_hz: float) -> Frame[Array
         body_vel=body_vel,
         gyro=gyro,
         foot_height=foot_height,
+        planted=planted,
         outlook=np.column_stack([np.sin(hands), np.cos(hands), body_vel[ahead], foot_height[ahead]]),
         target_change=np.diff(target, axis=0, prepend=target[:1]),
         target=target,

@@ -16,9 +16,10 @@ from tyro.conf import Suppress
 from robotrl.engines.protocol import Engine, Pose
 from robotrl.errors import InputError
 from robotrl.files import read_bytes
-from robotrl.networks.motion import Frame, HeadingError, Playback, Playhead, Wanted
-from robotrl.networks.observe import Term
+from robotrl.networks.motion import Ankles, Frame, HeadingError, LastEstimate, Playback, Playhead, Wanted
+from robotrl.networks.observe import Gravity, Gyro, Joints, LastAction, Observer, Term
 from robotrl.robots.description import Robot
+from robotrl.robots.size import is_biped
 from robotrl.robots.symmetry import SCALAR, Mirror
 from robotrl.runtime.signals import Array
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
@@ -63,7 +64,21 @@ class Mimic(Skill):
 
     name: ClassVar[str] = "mimic"
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "train": {"steps": 2_000_000, "ppo": {"deviation": 0.2, "entropy_weight": 0.003, "discount": 0.97}}
+        "train": {
+            "steps": 1_200_000,
+            "envs": 512,
+            "ppo": {
+                "hidden": (128, 96, 64),
+                "rollout_steps": 16,
+                "epochs": 3,
+                "minibatches": 4,
+                "learning_rate": 1e-3,
+                "deviation": 0.2,
+                "entropy_weight": 0.003,
+                "discount": 0.97,
+                "trace": 0.85,
+            },
+        }
     }
 
     motion: str = ""
@@ -123,7 +138,15 @@ class Mimic(Skill):
 
     def terms(self, robot: Robot) -> list[Term]:
         reference = self.reference(robot)
-        return [Playhead(reference), HeadingError(reference), Wanted(reference, robot.is_wheel), Playback(reference)]
+        terms = [Playhead(reference), HeadingError(reference), Wanted(reference, robot.is_wheel), Playback(reference)]
+        return [*terms, Ankles(reference, robot)] if is_biped(robot) else terms
+
+    def observe(self, robot: Robot) -> Observer:
+        sensed = [Gyro(), Gravity(), Joints(robot), LastAction(robot)]
+        return Observer(sensed, [*self.terms(robot), LastEstimate()], history=2, estimate=LastEstimate.mirror)
+
+    def estimated(self, world: Any) -> Tensor:
+        return world.velocity_error
 
     def start(self, world: Any, dice: Dice, rows: int) -> Pose:
         """Half as far from standing still as a walk's start, since the motion may allow no step."""
