@@ -54,9 +54,10 @@ def test_robot(graph, workspace, policy_file, tmp_path):
     graph.wait(lambda: robot.commands, "commands")
 
 
-def test_go2(graph, workspace, policy_file):
+@pytest.mark.parametrize("robot", ["go2", "g1"])
+def test_unitree(graph, workspace, robot):
     pytest.importorskip("cyclonedds")
-    launch(graph, workspace, "go2", policy=policy_file, interface="lo", connect="domain=101", dry_run="true")
+    launch(graph, workspace, robot, interface="lo", connect="domain=101", dry_run="true")
     graph.wait(lambda: "on lo, domain 101" in graph.status().get("fault_detail", ""), "the driver to listen")
     assert graph.call("/policy/get_parameters", GetParameters, names=["dry_run"]).values[0].bool_value
 

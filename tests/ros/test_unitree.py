@@ -17,14 +17,23 @@ pytest.importorskip("cyclonedds", reason="cyclonedds is not installed: see .ci/u
 
 
 @pytest.fixture
-def go2(graph, makers_go2, tmp_path):
+def go2(graph, makers_go2):
+    yield from served(graph, "go2", makers_go2)
+
+
+@pytest.fixture
+def g1(graph, shared):
+    yield from served(graph, "g1", shared / "robots" / "g1" / "g1_29dof.xml")
+
+
+def served(graph, name, model):
     """A function that asks the robot's process, with the path of a profile that reaches it."""
     python = os.environ.get("ROBOTRL_PYTHON", ROOT / ".venv" / "bin" / "python")
-    command = [python, "-E", "-m", "tests.ros.go2_process", makers_go2, tmp_path]
+    command = [python, "-E", "-m", "tests.ros.unitree_process", name, model, graph.folder]
     with subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def answer():
-            graph.wait(lambda: select.select([process.stdout], [], [], 0)[0], "the simulated Go2")
+            graph.wait(lambda: select.select([process.stdout], [], [], 0)[0], "the simulated robot")
             return json.loads(process.stdout.readline())
 
         def ask(**request):
@@ -65,6 +74,30 @@ def test_the_go2_stands_up_walks_and_lies_down(graph, workspace, go2):
     after = go2()
     assert after["damped"]
     assert after["height"] < 0.15
+
+
+@pytest.mark.slow
+def test_the_g1_is_started_twice_walks_and_is_stopped_twice(graph, workspace, g1):
+    launch(graph, workspace, "g1", interface="lo", profile=g1.profile)
+    twist = Twist()
+    twist.linear.x = 0.5
+    graph.repeat(twist, "cmd_vel")
+    graph.wait_for_status(state="idle", fault="")
+    assert graph.call("/policy/start").success
+    assert "lower it" in graph.wait_for_status(state="ready")["message"]
+    graph.wait(lambda: g1(seconds=0.1)["hoist"] == "steadying", "it to be lowered")
+    g1(seconds=0.3)
+
+    assert graph.call("/policy/start").success
+    graph.wait(lambda: g1(seconds=0.2)["twist"][0] > 0.3, "it to walk")
+    walking = g1(seconds=1.2)
+    assert walking["hoist"] == "slack" and walking["twist"] == pytest.approx([0.5, 0, 0], abs=0.25)
+
+    assert graph.call("/policy/stop").success
+    graph.wait_for_status(state="standing")
+    assert g1()["hoist"] == "slack" and graph.call("/policy/stop").success
+    graph.wait_for_status(state="idle", fault="")
+    assert g1(seconds=0.1)["damped"]
 
 
 @pytest.mark.slow
