@@ -36,7 +36,7 @@ class Environment(Episodes):
             raise InputError(f"a payload of {randomization.payload[0]} kg leaves nothing of a {base_mass:.3g} kg base")
         self.engine, self.randomization = engine, randomization
         self.world = self._make_world()
-        self.world.marks_time = task.marks_time(robot)
+        task.prepare(self.world)
         self.sensors = Sensors(randomization, worlds, len(robot.joints), task.control_hz, self.dice)
         longest_delay = randomization.command_delay[1] * task.control_hz
         self.command_delay = DelayLine(worlds, len(robot.joints), longest_delay, engine.substeps, device)

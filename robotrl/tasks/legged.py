@@ -10,7 +10,6 @@ from robotrl.engines.protocol import Engine, Pose
 from robotrl.networks.act import Actuator, JointTargets
 from robotrl.networks.rotations import from_rotation_vector
 from robotrl.robots.description import Robot
-from robotrl.robots.size import is_biped
 from robotrl.robots.symmetry import ROTATION, SCALAR, VECTOR, Mirror
 from robotrl.settings import Positive
 from robotrl.tasks.dice import Dice
@@ -35,9 +34,8 @@ class LeggedTask(Task):
     def act(self, robot: Robot) -> Actuator:
         return JointTargets(robot)
 
-    def marks_time(self, robot: Robot) -> bool:
-        """Whether it goes on stepping at a zero command."""
-        return is_biped(robot)
+    def prepare(self, world: World) -> None:
+        """Tell a new world of the settings that it must follow."""
 
     def trained_ranges(self, robot: Robot) -> dict[str, Ranges]:
         return {"velocity_command": self.command_ranges()}

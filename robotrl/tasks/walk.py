@@ -13,6 +13,7 @@ from robotrl.networks.balance import Balance
 from robotrl.networks.gait import (
     STRIDE_LEAD_SECONDS,
     CatchingCommand,
+    CatchUp,
     Clock,
     Drift,
     EasedCommand,
@@ -90,6 +91,7 @@ class Walk(LeggedTask):
     """At a zero command the robot stands, and steps while it moves faster than this. Without it, a biped marks time."""
     clock_shift: Fraction = 0.0
     """The policy may hurry or hold back its gait clock by this share of its rate."""
+    catch_up: CatchUp = CatchUp()
     weights: WalkWeights = WalkWeights()
 
     def scaled_to(self, robot: Robot) -> Self:
@@ -106,7 +108,11 @@ class Walk(LeggedTask):
         return sized
 
     def marks_time(self, robot: Robot) -> bool:
+        """Whether it goes on stepping at a zero command."""
         return is_biped(robot) and self.catch_speed is None
+
+    def prepare(self, world: World) -> None:
+        world.marks_time, world.catch_up = self.marks_time(world.robot), self.catch_up
 
     def observe(self, robot: Robot) -> Observer:
         moving, hz = without_held(robot, self.held), self.control_hz
@@ -117,10 +123,11 @@ class Walk(LeggedTask):
             clock = PacedClock(self.gait_hz, hz, Skid(robot), self.clock_shift)
             shift = [LastActions(len(actions), SCALAR)]
         eased.reported = clock.reported = bool(self.catch_speed or self.clock_shift)
-        stride = Stride(moving, self.gait_hz, 1.1 * self.step_height)
+        stride = Stride(moving, self.gait_hz, 1.1 * self.step_height, self.catch_up)
+        balance = [Balance(moving, self.catch_up)] if is_biped(robot) else []
         return Observer(
             remembered=[Gyro(), Gravity(), joints, LastActions(0, actions)],
-            current=[eased, Drift(hz), clock, stride, *([Balance(moving)] if is_biped(robot) else []), *shift],
+            current=[eased, Drift(hz, self.catch_up), clock, stride, *balance, *shift],
             history=self.history,
             estimate=Mirror.signs(1, -1),
         )
