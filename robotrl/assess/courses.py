@@ -32,7 +32,7 @@ class Course:
 
     @property
     def name(self) -> str:
-        amount = f"{self.size:g} degrees" if self.kind == "slopes" else f"{100 * self.size:.3g} cm"
+        amount = f"{self.size:g} degrees" if self.kind == "slopes" else f"{100 * self.size:g} cm"
         return f"{self.kind}{f' {self.way}' * bool(self.way)}, {amount}"
 
     @property
