@@ -108,7 +108,8 @@ def _episodes(environment: Episodes, controller: Controller) -> Iterator[tuple[d
         columns, successes = defaultdict(list), []
         lengths = torch.zeros_like(environment.ended, dtype=torch.long)
         for before, commands, after, running in play_episodes(environment, controller):
-            for name, values in {**before.signals, **commands, "reward": after.reward}.items():
+            signals = {name: values for name, values in before.signals.items() if name not in environment.cues}
+            for name, values in {**signals, **commands, "reward": after.reward}.items():
                 columns[name].append(values.cpu().clone())
             lengths += running
             successes += [] if after.succeeded is None else [after.succeeded]

@@ -67,7 +67,7 @@ def checked(channels: Mapping[str, Channel], robot: Robot) -> Keyframes:
 
     joint_pos = np.tile(robot.default_joint_pos, (len(time), 1))
     for index, name in enumerate(robot.joints):
-        if name in channels:
+        if name in channels and not robot.is_wheel[index]:  # a wheel's angle means nothing
             joint_pos[:, index] = _joint_angles(channels[name], robot, index)
     root_pos = np.full((len(time), 3), np.nan)
     for axis, name in enumerate(POSITION):
@@ -86,8 +86,6 @@ def refuse(channel: Channel, wrong: np.ndarray, problem: Callable[[float], str])
 
 def _joint_angles(channel: Channel, robot: Robot, index: int) -> Array:
     low, high, values = robot.joint_pos_min[index], robot.joint_pos_max[index], channel.values
-    if robot.is_wheel[index]:
-        raise InputError(f"{channel.place(0)}: a wheel has no pose to follow: remove the column")
 
     def outside(angles: Array) -> np.ndarray:
         return np.abs(angles - angles.clip(low, high)) > ROUNDING * robot.joint_unit[index]

@@ -24,7 +24,7 @@ from robotrl.robots.symmetry import SCALAR, Mirror
 from robotrl.runtime.signals import Array
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.dice import Dice
-from robotrl.tasks.mimic.channels import MAX_BYTES
+from robotrl.tasks.mimic.channels import MAX_BYTES, MAX_ROWS
 from robotrl.tasks.mimic.environment import MimicEnvironment
 from robotrl.tasks.mimic.keyframes import read_keyframes, shipped_motions
 from robotrl.tasks.mimic.motion import Motion, prepare
@@ -96,7 +96,7 @@ class Mimic(Skill):
     weights: MimicWeights = MimicWeights()
     # Once `loaded`: the motion's NPZ file in base 64, so that a policy's manifest is all that is needed to judge it.
     frames: Suppress[str] = field(default="", repr=False)
-    frame_count: Suppress[int] = 0
+    frame_count: Suppress[Annotated[int, Bounds(0, MAX_ROWS)]] = 0
 
     def loaded(self, robot: Robot, kept: Path | None = None) -> Self:
         self.require_fit(robot)
