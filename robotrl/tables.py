@@ -154,6 +154,7 @@ class Sheet(Generic[Meaning]):
     def _find_header(
         self, lines: Iterator[str], known: Mapping[str, Meaning], time: Meaning, lacking: str
     ) -> tuple[str, list[str], list[Heading[Meaning]]]:
+        stranger = ""  # beside the first `time` that stands alone
         for self.row, line in enumerate(itertools.islice(lines, MAX_TITLE_ROWS + 1), 1):
             for separator in SEPARATORS:
                 cells = next(_split(iter([line.lstrip("#% ")]), separator), [])
@@ -163,7 +164,10 @@ class Sheet(Generic[Meaning]):
                     while not cells[-1].strip():
                         cells.pop()
                     return separator, cells, headings
-        raise InputError(lacking)
+                if len(headings) == 1 < len(cells) and headings[0].column == time and separator != " ":
+                    position = int(headings[0].position == 0)
+                    stranger = stranger or f"; {cell(self.path.name, self.row, position, cells[position])} is unknown"
+        raise InputError(lacking + stranger)
 
 
 def cell(source: object, row: int, position: int, heading: str) -> str:

@@ -75,6 +75,7 @@ def test_every_form_gives_the_same_motion(content, read, go2):
         ("FR_hip_joint", "root_qw", r"column 2 .* not both"),
         ("root_pitch", "root_qx", r"column 2 .* no column 'root_qw'"),
         ("root_pitch", "root_z", r"row \d, column 2 .* below the floor; go2 stands at 0.33 m"),
+        ("root_pitch,FL_calf_joint,FR_hip_joint", "tail,ear,paw", r"row 1, column 2 \('tail'\) is unknown"),
         ("time", "when", r"is not a motion of go2"),
         (CLEAN.partition("\n")[2], "", r"no rows"),
     ],

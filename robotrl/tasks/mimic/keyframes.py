@@ -71,7 +71,8 @@ def checked(channels: Mapping[str, Channel], robot: Robot) -> Keyframes:
             joint_pos[:, index] = _joint_angles(channels[name], robot, index)
     root_pos = np.full((len(time), 3), np.nan)
     for axis, name in enumerate(POSITION):
-        if channel := channels.get(name):
+        if name in channels:
+            channel = channels[name]
             refuse(channel, np.abs(channel.values) > FARTHEST, lambda value: f"{value:g} is too far to be in metres")
             root_pos[:, axis] = channel.values
     return Keyframes(time, root_pos, _orientations(channels, len(time)), joint_pos, channels)
