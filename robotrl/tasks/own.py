@@ -81,7 +81,7 @@ def origin_entry(task: Task) -> dict[str, Origin]:
 
 def sources_of(task: Task) -> dict[str, bytes]:
     """The files that a run keeps, as they were when they ran."""
-    return (_scripts[type(task)].sources if type(task) in _scripts else {}) | task.files()
+    return (_scripts[type(task)].sources if type(task) in _scripts else {}) | task.kept_files()
 
 
 def reference_to(task: Task) -> str | None:

@@ -55,15 +55,15 @@ class Task(Checked):
         return max(round(self.episode_seconds * self.control_hz), 1)
 
     def loaded(self, robot: Robot, kept: Path | None = None) -> Self:
-        """Holding all that it reads from files: from the user's, or from the `files` that a run has `kept`."""
+        """Holding all that it reads from files: from the user's, or from those that a run has `kept`."""
         return self
 
-    def files(self) -> dict[str, bytes]:
+    def kept_files(self) -> dict[str, bytes]:
         """What a run keeps of those."""
         return {}
 
     def listed_settings(self) -> dict[str, Any]:
-        """For a run's settings.yaml: all but what its `files` hold."""
+        """For a run's settings.yaml: all but what its `kept_files` hold."""
         return dict(to_mapping(self))
 
     def require_fit(self, robot: Robot) -> None:

@@ -112,7 +112,7 @@ class Mimic(Skill):
         frames = base64.b64encode(content).decode()
         return dataclasses.replace(self, motion=name, frames=frames, frame_count=len(motion.joint_pos))
 
-    def files(self) -> dict[str, bytes]:
+    def kept_files(self) -> dict[str, bytes]:
         return {KEPT_FILE: _unpacked(self.frames)} if self.frames else {}
 
     def listed_settings(self) -> dict[str, Any]:
