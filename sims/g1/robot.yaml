@@ -36,21 +36,30 @@ tasks:
     catch_speed: 0.2
     history: 3
     standing_share: 0.15
-    weights: {crossing: 20, drift: 12}
+    corner_share: 0.25
+    command_seconds: 4
+    catch_up: {largest: 0.22, gain: 2}
+    weights: {alive: 17, crossing: 20, drift: 10}
+  rough:
+    terrain: {bumps: 0.045, first_level: 0.9}
 
 training:
   walk:
-    steps: 10000000
+    steps: 9000000
     ppo:
-      {critic_hidden: [192, 128], rollout_steps: 16, epochs: 3, minibatches: 8, learning_rate: 0.002, discount: 0.97,
-       trace: 0.85, deviation: 0.2, entropy_weight: 0.004}
+      {critic_hidden: [192, 128], rollout_steps: 16, epochs: 3, minibatches: 8, learning_rate: 0.0014, discount: 0.97,
+       trace: 0.85, deviation: 0.2, entropy_weight: 0.005}
+  rough:  # for --init from a run of walk
+    steps: 1500000
+    ppo: {critic_hidden: [192, 128], epochs: 3, minibatches: 8, learning_rate: 0.0007, deviation: 0.12,
+          entropy_weight: 0.005, memory: none}
 
 randomize:
   # 0.2 N m is nothing to these motors, and costs a third of the physics' time.
   joint_friction_scale: [0, 0]
   shove_speed: [0.3, 0.6]
-  shove_seconds: 1.5
+  shove_seconds: 1.8
   motor_strength: [0.85, 1.1]
-  tilt_bias: 0.035
+  tilt_bias: 0.05
 
 marks: {velocity: 0.15, yaw_rate: 0.2, payload: 4, shove: 0.5}
