@@ -99,7 +99,6 @@ class Observation(NamedTuple):
     features: Tensor
     memory: Tensor  # for the next step
     known: Signals  # the signals, and what the terms provide
-    learned: tuple[Tensor, ...] = ()  # the next state of a learned memory, if there is one
 
 
 class Observer(nn.Module):

@@ -55,7 +55,7 @@ class PolicyModule(nn.Module):
         if self.memory is None:
             return inputs, seen
         inputs, learned = self.memory(inputs, self.learned(state))
-        return inputs, seen._replace(learned=(learned,))
+        return inputs, seen._replace(known={**seen.known, "learned": learned})
 
     def learned(self, state: Tensor) -> Tensor:
         """The part of `state` that is a learned memory's."""
@@ -67,10 +67,11 @@ class PolicyModule(nn.Module):
         """A network that estimates nothing leaves zeros."""
         commands, applied = self.actuator(action, seen.known.get("joint_offset", 0.0))
         commands |= {t.provides: seen.known[t.provides] for t in self.observer.terms if t.reported and t.provides}
+        learned = [seen.known["learned"]] if self.memory else []
         if estimate is not None and estimate.shape[1]:
-            return commands, torch.cat([seen.memory, applied, estimate, *seen.learned], dim=1)
+            return commands, torch.cat([seen.memory, applied, estimate, *learned], dim=1)
         state = nn.functional.pad(torch.cat([seen.memory, applied], dim=1), (0, self._state_parts[2]))
-        return commands, torch.cat([state, *seen.learned], dim=1) if seen.learned else state
+        return commands, torch.cat([state, *learned], dim=1) if learned else state
 
     def action_for(self, seen: Observation, commands: Signals) -> Tensor:
         return self.actuator.action_for(commands, seen.known.get("joint_offset", 0.0))

@@ -13,6 +13,7 @@ import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from robotrl.cli import main
+from robotrl.commands.train import defaults
 from robotrl.errors import InputError
 from robotrl.learn.metrics import read_metrics
 from robotrl.learn.runs import RunFolder, default_folder
@@ -197,6 +198,24 @@ def test_init_carries_on_with_changed_rewards_from_a_config_file(finished, go2, 
     assert main(["eval", str(moved), "--episodes", "1"]) == 0
     assert main(line(tmp_path / "other", "--init", str(finished), "--task.history", "1")) == 2
     assert "other sizes" in capfd.readouterr().err
+
+
+def test_terrain_comes_from_a_flag_a_config_file_or_the_resumed_run(tmp_path):
+    (config := tmp_path / "settings.yaml").write_text("seed: 3")
+    (tmp_path / "run.json").write_text('{"format": 1, "task": "rough"}')
+    (rough := tmp_path / "rough.yaml").write_text("terrain: rough")
+    for flags in (["--terrain", "rough"], ["--config", rough], ["--resume", "--out", tmp_path]):
+        assert defaults(["go2", "walk", *map(str, flags)])[0].task.name == "rough"
+    for flags in (["--config", config], ["--config", rough, "--terrain", "flat"]):
+        assert defaults(["go2", "walk", *map(str, flags)])[0].task.name == "walk"
+
+
+def test_a_robots_file_gives_training_defaults(go2, tmp_path):
+    robot = shutil.copytree(go2.folder, tmp_path / "dog")
+    with (robot / "robot.yaml").open("a") as file:
+        file.write("training: {walk: {steps: 77, ppo: {epochs: 5}}}\n")
+    settings, _ = defaults([str(robot), "walk"])
+    assert (settings.steps, settings.ppo.epochs, settings.ppo.minibatches) == (77, 5, 6)
 
 
 @pytest.mark.slow
