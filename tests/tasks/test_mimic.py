@@ -6,14 +6,20 @@ import pytest
 import torch
 from torch import nn
 
+from robotrl.assess.check.course import run_course
+from robotrl.assess.check.rig import Subject
 from robotrl.assess.episodes import score_episodes
+from robotrl.assess.simulator import Conditions
+from robotrl.assess.stage import task_for
 from robotrl.cli import main
+from robotrl.commands.eval import EvalSettings, evaluate
 from robotrl.errors import InputError
 from robotrl.networks.motion import FIRST_FRAME
 from robotrl.networks.policy import PolicyModule
 from robotrl.networks.rotations import Rotations, from_rotation_vector
 from robotrl.robots.description import load_robot
 from robotrl.runtime.policy import Policy
+from robotrl.runtime.profile import Profile
 from robotrl.tasks.mimic.keyframes import shipped_motions
 from robotrl.tasks.mimic.task import Mimic
 from robotrl.tasks.randomization import NO_RANDOMIZATION
@@ -178,3 +184,24 @@ def test_other_legs_follow_a_motion_too(body, tmp_path):
     task = Mimic(motion=str(tmp_path / "still.csv"))
     figures = score_episodes(task.simulate(robot, 4, 0, NO_RANDOMIZATION), playback(task, robot, 4))
     assert figures["mean_steps"] > 40 and figures["errors"]["joint_error"] < 0.05
+
+
+def test_the_shipped_policy_jumps_as_the_shipped_motion_asks(go2, jump):
+    figures = evaluate(EvalSettings("go2-jump", episodes=8)).figures
+    assert figures["success_rate"] >= 7 / 8 and figures["errors"]["moving_joint_error"] < 0.05
+    np.testing.assert_allclose(
+        task_for(Policy("go2-jump")).reference(go2).target, jump.reference(go2).target, atol=1e-3
+    )
+
+
+def test_check_judges_the_jump_itself(go2):
+    subject = Subject(Policy("go2-jump"), go2, Profile("sim"))
+    assert "does mimic for 3.02 s, passes its success test" in run_course(subject).summary
+    assert "it fails while doing mimic" in run_course(subject, Conditions(motor_strength=0.55)).problem
+
+
+def test_a_recording_leaves_out_the_cue(tmp_path):
+    assert (
+        main(["record", "go2", "mimic", "--policy", "go2-jump", "--episodes", "1", "--out", str(tmp_path / "d")]) == 0
+    )
+    assert FIRST_FRAME not in (tmp_path / "d/meta/info.json").read_text()

@@ -17,7 +17,8 @@ def course_for(subject: Subject) -> Any:
         from robotrl.assess.check import handling  # its tasks load torch, which takes seconds
 
         return handling.Handling if handling.task_of(subject).simulated else handling.Unscored
-    if subject.task or (subject.policy.manifest.task_origin and not subject.robot.craft):
+    manifest = subject.policy.manifest
+    if subject.task or manifest.task == "mimic" or (manifest.task_origin and not subject.robot.craft):
         from robotrl.assess.check import performing
 
         if performing.is_skill(subject):
