@@ -9,6 +9,7 @@ are spread over all levels.
 import dataclasses
 import statistics
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ from robotrl.robots.description import load_robot
 from robotrl.robots.ground import HeightField
 from robotrl.robots.scene import Scene, training_scene
 from robotrl.runtime.policy import Policy
+from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.terrain.rough import Rough
 from robotrl.tasks.walk import Walk
 
@@ -52,23 +54,25 @@ def training(settings: Settings) -> None:
 
 
 def stepping(settings: Settings) -> None:
-    """A trained policy walks on each kind of ground, in the environment's whole step."""
+    """A trained policy walks on each kind of ground in turn, in the environment's whole step."""
     policy, dice = Policy(settings.policy), np.random.default_rng(0)
     task, robot, worlds = task_for(policy), robot_for(policy), max(settings.worlds // 4, 1)
     scenes: dict[str, Scene] = {"floor": training_scene(robot, task.timestep), "tiles": task.scene(robot)}
     for spacing in FIELD_SPACINGS:
         field = HeightField(dice.uniform(0, 0.2 * spacing, [round(FIELD_METRES / spacing) + 1] * 2), spacing)
         scenes[f"height field of {100 * spacing:g} cm"] = training_scene(robot, task.timestep, ground=field)
-    seconds = {}
-    for name, scene in scenes.items():
-        environment, player, spent = task.simulate(robot, worlds, 0, scene=scene), Player(policy, robot, task), []
-        step = environment.reset()
-        for _ in range(4 * settings.iterations):
-            commands, began = player(step), time.perf_counter()
-            step = environment.step(commands)
-            spent.append(time.perf_counter() - began)
-        seconds[name] = statistics.median(spent[len(spent) // 3 :])
-        print(f"A step on the {name}: {seconds[name] / seconds['floor']:.2f} times the floor's")
+    turns = [step_times(task.simulate(robot, worlds, 0, scene=scene), settings.policy) for scene in scenes.values()]
+    times = np.array([[next(each) for each in turns] for _ in range(5 * settings.iterations)])[settings.iterations :]
+    for name, ratio in zip(scenes, np.median(times / times[:, :1], axis=0), strict=True):
+        print(f"A step on the {name}: {ratio:.2f} times the floor's")
+
+
+def step_times(environment: Episodes, policy: str) -> Iterator[float]:
+    player, step = Player(Policy(policy), environment.world.robot, environment.task), environment.reset()
+    while True:
+        commands, began = player(step), time.perf_counter()
+        step = environment.step(commands)
+        yield time.perf_counter() - began
 
 
 if __name__ == "__main__":

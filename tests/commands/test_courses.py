@@ -70,6 +70,14 @@ def test_the_flat_policy_crosses_soft_ground_and_is_stopped_by_stairs(capfd):
     assert 0.3 < soft["mean_speed"] < 0.9 and stairs["too_slow"] + stairs["falls"] == 1
 
 
+@pytest.mark.slow
+def test_the_shipped_policy_climbs_on_the_makers_model_and_tracks_on_the_flat(makers_go2):
+    climbs = EvalSettings("go2-rough", model=makers_go2, terrain=("stairs-up=0.12", "slopes-up"), episodes=4)
+    assert evaluate(climbs).figures["success_rate"] == 1
+    flat = evaluate(EvalSettings("go2-rough", conditions=("grippy",), episodes=4)).figures
+    assert flat["falls"] == 0 and flat["mean_velocity_error"] < 0.08
+
+
 def test_a_robot_that_collapses_on_a_hilltop_has_fallen(tmp_path):
     weak = rewrite_manifest(find_policy("go2-walk"), tmp_path / "weak.onnx", kp=(3.0,) * 12)
     figures = evaluate(EvalSettings(str(weak), terrain=("stairs-down",), episodes=2)).figures

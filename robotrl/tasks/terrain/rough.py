@@ -44,7 +44,7 @@ class Rough(Walk):
     randomization: ClassVar[Variation] = Randomization(shove_seconds=2.0)
     recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "train": {
-            "steps": 12_000_000,
+            "steps": 8_000_000,
             "ppo": {
                 "discount": 0.97,
                 "trace": 0.85,
