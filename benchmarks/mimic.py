@@ -20,6 +20,7 @@ from robotrl.tasks.mimic.task import Mimic
 from robotrl.tasks.randomization import Randomization
 
 CLEAR = 0.01  # metres between a sole and the floor
+UPRIGHT = 0.7  # a robot that lies with its feet in the air is not flying
 HEADER = ("", "completed", "all joints", "moving", "worst trial", "height", "flight", "highest", "lowest")
 
 
@@ -32,7 +33,7 @@ def measure(environment: MimicEnvironment, controller: Controller) -> list[str]:
         completed |= step.succeeded
         errors.append(torch.stack(list(task.errors(world).values())))
         heights.append(world.base_height.clone())
-        aloft.append((world.foot_height > CLEAR).all(dim=1))
+        aloft.append((world.foot_height > CLEAR).all(dim=1) & (world.up[:, 2] > UPRIGHT))
     every, moving, height = torch.stack(errors[: task.frame_count]).mean(dim=0)
     flight = longest = torch.zeros(environment.worlds)
     for flying in aloft:
