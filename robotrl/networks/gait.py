@@ -22,6 +22,7 @@ COMMAND_SECONDS = 0.2  # time constant with which a new command is taken up
 FADE_IN_SECONDS = 0.15  # of the steps
 FADE_OUT_SECONDS = 0.35  # after as long again of full steps, with which the robot catches itself
 DRIFT_SECONDS, LARGEST_DRIFT, DRIFT_GAIN = 1.2, 0.13, 1.2
+FASTEST_UNWINDING = 10.0  # 1/s
 CATCH_SECONDS = 0.06  # in which a standing robot that has been pushed gets to full steps
 SIDEWAYS_SHARE = 0.5  # of its sideways speed counts towards that: its feet are apart, and it sways as it steps
 STRIDE_LEAD_SECONDS = 0.05  # joints follow their targets about this late
@@ -39,6 +40,8 @@ class CatchUp(Checked):
     """Metres or radians that are remembered at most: a robot that is held back must not wind up."""
     gain: NonNegative = DRIFT_GAIN
     """Per second: the rate at which it is made up."""
+    unwind: NonNegative = 0.0
+    """Per second, for each m/s or rad/s of a new command not yet taken up: gathering speed is no lost ground."""
 
 
 USUAL_CATCH_UP = CatchUp()
@@ -75,6 +78,13 @@ def add_drift(
 ) -> Tensor:
     kept = drift * (1 - seconds / catch_up.seconds)
     return (kept + seconds * (eased[:, :3] - twist)).clamp(-catch_up.largest, catch_up.largest) * stepping(eased)
+
+
+def unwound(drift: Tensor, command: Tensor, eased: Tensor, seconds: float, catch_up: CatchUp) -> Tensor:
+    if not catch_up.unwind:
+        return drift
+    rate = (catch_up.unwind * (command - eased[:, :3]).abs()).clamp(max=min(FASTEST_UNWINDING, 1 / seconds))
+    return drift * (1 - seconds * rate)
 
 
 def wanted_twist(eased: Tensor, drift: Tensor, catch_up: CatchUp = USUAL_CATCH_UP) -> Tensor:
@@ -172,7 +182,7 @@ class Drift(Term):
     It lets the policy correct steady errors that it never met in training, as an integral term does.
     """
 
-    signals = ("imu_gyro",)
+    signals = ("imu_gyro", "velocity_command")
     provides = "drift"
     memory_size = 3
     mirror = TWIST
@@ -186,6 +196,7 @@ class Drift(Term):
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
         twist = torch.cat([signals["last_estimate"], signals["imu_gyro"][:, 2:]], dim=1)
+        memory = unwound(memory, signals["velocity_command"], signals["eased"], self.period, self.catch_up)
         return add_drift(memory, signals["eased"], twist, self.period, self.catch_up)
 
 

@@ -53,6 +53,7 @@ training:
     steps: 1500000
     ppo: {critic_hidden: [192, 128], epochs: 3, minibatches: 8, learning_rate: 0.0007, deviation: 0.12,
           entropy_weight: 0.005, memory: none}
+  mimic: {steps: 2500000}
 
 randomize:
   # 0.2 N m is nothing to these motors, and costs a third of the physics' time.
