@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import State
-from robotrl.networks.gait import USUAL_CATCH_UP, Skid, add_drift, ease, swing_signs, wanted_twist
+from robotrl.networks.gait import USUAL_CATCH_UP, Skid, add_drift, ease, swing_signs, unwound, wanted_twist
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.description import Robot
 from robotrl.robots.size import hip_height, is_biped, size_of, wheeled_feet
@@ -89,5 +89,6 @@ class World:
         else:
             eased, self.reported_clock = ease(self.eased, self.command, 1 / self.control_hz, self.marks_time), None
         self.eased.copy_(eased * continuing[:, None])
-        self.drift.copy_(add_drift(self.drift, self.eased, self.base_twist, 1 / self.control_hz, self.catch_up))
+        kept = unwound(self.drift, self.command, self.eased, 1 / self.control_hz, self.catch_up)
+        self.drift.copy_(add_drift(kept, self.eased, self.base_twist, 1 / self.control_hz, self.catch_up))
         self.twist_error = wanted_twist(self.eased, self.drift, self.catch_up) - self.base_twist
