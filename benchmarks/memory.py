@@ -2,7 +2,7 @@
 
 python benchmarks/memory.py train runs/memory       # all that is missing there; or name some kinds after the folder
 python benchmarks/memory.py score runs/memory
-python benchmarks/memory.py cost runs/memory        # use an idle machine
+OMP_NUM_THREADS=1 python benchmarks/memory.py cost runs/memory
 """
 
 import argparse
@@ -37,13 +37,15 @@ KINDS = {
     "encoder": "--ppo.memory encoder",
     "teacher": "--ppo.teacher",
     "student": "",
+    "twice": "",  # `none` trained on for as long again, so that it has the samples of teacher and student together
 }
 TRIAL_SECONDS = 6.0
 
 
 def train(folder: Path, kinds: list[str], steps: int) -> None:
     for kind in ("flat", *kinds):
-        line = [*ROUGH.format(steps=steps).split(), "--init", str(folder / "flat"), *KINDS.get(kind, "").split()]
+        start = folder / ("none" if kind == "twice" else "flat")
+        line = [*ROUGH.format(steps=steps).split(), "--init", str(start), *KINDS.get(kind, "").split()]
         line = {"flat": FLAT.split(), "student": ["distill", str(folder / "teacher")]}.get(kind, line)
         if not (folder / kind).exists() and (status := cli.main([*line, "--out", str(folder / kind)])):
             raise SystemExit(status)
@@ -81,7 +83,7 @@ def score(folder: Path, kinds: list[str], trials: int) -> None:
 
 
 def cost(folder: Path, kinds: list[str], rounds: int) -> None:
-    """Iterations of each trained policy in turn, beside a flat training's, so that all meet the same machine."""
+    """Processor time of iterations of each trained policy in turn, beside a flat training's."""
     trainers = {}
     for kind in kinds:
         robot, recipe, checkpoint = load_teacher(RunFolder(folder / kind))
@@ -97,9 +99,9 @@ def cost(folder: Path, kinds: list[str], rounds: int) -> None:
     seconds: dict[str, list[float]] = {kind: [] for kind in trainers}
     for _ in range(rounds):
         for kind, trainer in trainers.items():
-            steps, began = trainer.steps, time.perf_counter()
+            steps, began = trainer.steps, time.process_time()
             trainer.iterate()
-            seconds[kind].append((time.perf_counter() - began) / (trainer.steps - steps))
+            seconds[kind].append((time.process_time() - began) / (trainer.steps - steps))
     for kind, own in seconds.items():
         first, flat = (statistics.median(map(float.__truediv__, own, seconds[other])) for other in (kinds[0], "flat"))
         print(f"{kind}: {first:.2f} times the time of {kinds[0]}; {1 / flat:.0%} of flat ground's samples per second")
@@ -111,8 +113,8 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("kinds", nargs="*", default=list(KINDS))
     parser.add_argument("--steps", type=int, default=1_200_000)
-    parser.add_argument("--trials", type=int, default=1024)
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--trials", type=int, default=2048)
+    parser.add_argument("--rounds", type=int, default=5)
     given = parser.parse_args()
     job, amount = {"train": (train, given.steps), "score": (score, given.trials), "cost": (cost, given.rounds)}[
         given.job
