@@ -46,6 +46,7 @@ class Rough(Walk):
         "train": {
             "steps": 8_000_000,
             "ppo": {
+                "memory": "encoder",
                 "discount": 0.97,
                 "trace": 0.85,
                 "rollout_steps": 16,
