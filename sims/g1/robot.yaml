@@ -30,27 +30,27 @@ tasks:
     forward_speed: 0.8
     sideways_speed: 0.3
     yaw_rate: 0.6
-    gait_hz: 2
-    step_height: 0.07
+    gait_hz: 2.4
+    step_height: 0.065
     crouch: 0.03
     catch_speed: 0.2
     history: 3
     standing_share: 0.15
     corner_share: 0.25
     command_seconds: 4
-    catch_up: {largest: 0.22, gain: 2}
+    catch_up: {largest: 0.22, gain: 2, unwind: 100}
     weights: {alive: 17, crossing: 20, drift: 10}
   rough:
     terrain: {bumps: 0.045, first_level: 0.9}
 
 training:
   walk:
-    steps: 9000000
+    steps: 10000000
     ppo:
-      {critic_hidden: [192, 128], rollout_steps: 16, epochs: 3, minibatches: 8, learning_rate: 0.0014, discount: 0.97,
+      {critic_hidden: [192, 128], rollout_steps: 16, epochs: 3, minibatches: 8, learning_rate: 0.0013, discount: 0.97,
        trace: 0.85, deviation: 0.2, entropy_weight: 0.005}
   rough:  # for --init from a run of walk
-    steps: 1500000
+    steps: 1000000
     ppo: {critic_hidden: [192, 128], epochs: 3, minibatches: 8, learning_rate: 0.0007, deviation: 0.12,
           entropy_weight: 0.005, memory: none}
   mimic: {steps: 2500000}
