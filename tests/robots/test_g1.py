@@ -35,7 +35,7 @@ def test_kinematics_and_dynamics_in_any_pose(g1, makers_file, seed):
     assert ours.xipos == pytest.approx(theirs.xipos, abs=5e-4)
     assert ours.geom_xpos[scenes[0].foot_geoms] == pytest.approx(theirs.geom_xpos[scenes[1].foot_geoms], abs=5e-4)
     assert ours.qfrc_bias == pytest.approx(theirs.qfrc_bias, abs=0.05)
-    assert ours.M == pytest.approx(theirs.M, abs=5e-3)
+    np.testing.assert_allclose(ours.M, theirs.M, atol=5e-3)
 
 
 def test_joints_and_soles(g1, makers_file):

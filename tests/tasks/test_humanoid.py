@@ -10,6 +10,7 @@ import torch
 from robotrl.assess.evaluation import Demands, demands_on
 from robotrl.errors import InputError
 from robotrl.export.proof import describe_policy, export_policy
+from robotrl.networks.gait import CatchUp
 from robotrl.networks.policy import PolicyModule
 from robotrl.robots.description import load_robot
 from robotrl.runtime.policy import Policy
@@ -104,6 +105,13 @@ def test_the_reward_keeps_the_policys_time(g1, action, agrees):
         other = untold.environment.step({"joint_pos_target": told.commands["joint_pos_target"]})
         told.signals = step.signals
     assert torch.allclose(step.rewards["gait"], other.rewards["gait"], atol=1e-3) == agrees
+
+
+@pytest.mark.parametrize(("unwind", "least", "most"), [(0, 0.219, 0.221), (100, 0.0, 0.1)])
+def test_ground_lost_while_gathering_speed_may_be_forgiven_but_later_ground_is_not(g1, unwind, least, most):
+    puppet = Puppet(g1, walk(g1, catch_up=CatchUp(largest=0.22, unwind=unwind)), [0.8, 0, 0])
+    behind = [puppet()["drift"][0, 0].item() for _ in range(100)]  # by its estimate, it never moves
+    assert least < behind[35] < most and behind[-1] == pytest.approx(0.22)
 
 
 def test_crossing_the_feet_costs(g1):
