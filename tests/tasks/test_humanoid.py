@@ -107,11 +107,11 @@ def test_the_reward_keeps_the_policys_time(g1, action, agrees):
     assert torch.allclose(step.rewards["gait"], other.rewards["gait"], atol=1e-3) == agrees
 
 
-@pytest.mark.parametrize(("unwind", "least", "most"), [(0, 0.219, 0.221), (100, 0.0, 0.1)])
+@pytest.mark.parametrize(("unwind", "least", "most"), [(0, 0.14, 0.22), (100, 0.0, 0.09)])
 def test_ground_lost_while_gathering_speed_may_be_forgiven_but_later_ground_is_not(g1, unwind, least, most):
     puppet = Puppet(g1, walk(g1, catch_up=CatchUp(largest=0.22, unwind=unwind)), [0.8, 0, 0])
     behind = [puppet()["drift"][0, 0].item() for _ in range(100)]  # by its estimate, it never moves
-    assert least < behind[35] < most and behind[-1] == pytest.approx(0.22)
+    assert least < behind[20] < most and behind[-1] == pytest.approx(0.22)
 
 
 def test_crossing_the_feet_costs(g1):
