@@ -184,11 +184,8 @@ class Walk(LeggedTask):
             "jitter": world.target_jerk.square().sum(dim=1),
             "effort": torque_share.square().sum(dim=1),
             "limits": near_limits.clamp(min=0).sum(dim=1),
+            "crossing": self._crossing(world),
         }
-        if self.weights.crossing:  # nothing else keeps two legs apart, since they do not collide in training
-            apart = ((state.foot_pos[:, 0] - state.foot_pos[:, 1]) * world.left).sum(dim=1)
-            usual = world.foot_rest_left[0] - world.foot_rest_left[1]
-            costs["crossing"] = torch.relu(NEAREST_FEET * usual.abs() - apart * usual.sign())
         alive = torch.full_like(world.age, self.weights.alive)
         return {"alive": alive} | {name: -getattr(self.weights, name) * cost for name, cost in costs.items()}
 
@@ -200,6 +197,14 @@ class Walk(LeggedTask):
 
     def _bounce(self, world: World) -> Tensor:
         return world.state.base_vel[:, 2]
+
+    def _crossing(self, world: World) -> Tensor:
+        """Of the first two feet. Nothing else keeps a biped's legs apart, since they do not collide in training."""
+        if not self.weights.crossing or len(world.robot.feet) < 2:
+            return torch.zeros_like(world.age)
+        apart = ((world.state.foot_pos[:, 0] - world.state.foot_pos[:, 1]) * world.left).sum(dim=1)
+        usual = world.foot_rest_left[0] - world.foot_rest_left[1]
+        return torch.relu(NEAREST_FEET * usual.abs() - apart * usual.sign())
 
     def _clock(self, world: World) -> Tensor:
         if world.reported_clock is not None:
