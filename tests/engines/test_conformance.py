@@ -142,8 +142,8 @@ def test_sliding_friction(bench):
 
 
 def test_every_parameter_is_listed():
-    of_cubes = {"cube_size", "cube_mass"}
-    assert {*CHANGES, *MULTIROTOR_CHANGES, *of_cubes} == {field.name for field in dataclasses.fields(Parameters)}
+    of_scenes = {"cube_size", "cube_mass", "sink"}  # test_ground.py has the last
+    assert {*CHANGES, *MULTIROTOR_CHANGES, *of_scenes} == {field.name for field in dataclasses.fields(Parameters)}
 
 
 @pytest.mark.parametrize("name", CHANGES)
