@@ -141,6 +141,11 @@ def test_sliding_friction(bench):
     assert (before.base_vel - after.base_vel)[0, 0] / 0.5 == pytest.approx(0.1 * GRAVITY, rel=0.15)
 
 
+def test_a_foot_that_is_wholly_beneath_the_floor_is_pushed_out(bench):
+    bench.start(height=bench.robot.standing_height - 2.5 * bench.robot.foot_radius[0])
+    assert (bench.run(5).foot_pos[..., 2] > 0).all()
+
+
 def test_every_parameter_is_listed():
     of_scenes = {"cube_size", "cube_mass", "sink"}  # test_ground.py has the last
     assert {*CHANGES, *MULTIROTOR_CHANGES, *of_scenes} == {field.name for field in dataclasses.fields(Parameters)}

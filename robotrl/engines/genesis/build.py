@@ -23,7 +23,7 @@ from robotrl.robots.scene import Scene
 CONTACTS_PER_PAIR = 5  # the room that Genesis makes for a pair of shapes
 # The solver stops when it has converged. Cut shorter, as some MJCFs ask, it throws light bodies about.
 ITERATIONS = 50
-FAR_BELOW = -1000.0  # metres
+FAR_BELOW, PLANE_DEPTH = -1000.0, 1.0  # metres
 
 
 def shared(array: Any) -> Tensor:
@@ -94,7 +94,17 @@ def build(scene: Scene, worlds: int, max_contacts: int) -> tuple[Any, np.ndarray
     built.build(n_envs=worlds)
     del built.sim.step
     built.rigid_solver._is_forward_pos_updated = built.rigid_solver._is_forward_vel_updated = False
+    _deepen_planes(built.rigid_solver, model.geom_type[sources] == mujoco.mjtGeom.mjGEOM_PLANE)
     return built, np.array([*sources, field])
+
+
+def _deepen_planes(solver: Any, is_plane: np.ndarray) -> None:
+    """A plane's bounds have no thickness, so a small ball that sank wholly beneath it would fall on through."""
+    corners = qd_to_torch(solver.geoms_init_AABB, copy=False)
+    lowest_of_bodies = qd_to_torch(solver.collider.collider_info.links_init_aabb_min, copy=False)
+    for plane in np.flatnonzero(is_plane).tolist():
+        corners[plane, 0, 2] = -PLANE_DEPTH
+        lowest_of_bodies[solver.geoms[plane].link.idx] -= PLANE_DEPTH
 
 
 def _terrain(model: mujoco.MjModel, geom: int) -> Any:
