@@ -37,8 +37,10 @@ class TestOneNodeThroughEveryFault:
         yield running_node
         graph.call("/policy/estop")
         graph.wait(lambda: graph.call("/policy/reset").success, "a reset")
-        graph.wait_for_status(state="idle")
         robot.mend()
+        # A reset clears the fault before the next reading is judged, and that may still be the spoilt one.
+        steps = int(graph.wait_for_status(state="idle")["steps"])
+        graph.wait(lambda: int(graph.status()["steps"]) > steps + 1 and not graph.status()["fault"], "sound signals")
 
     def expect(self, graph, robot, fault, detail):
         status = graph.wait_for_status(state="fault")
