@@ -17,3 +17,12 @@ SI = "SI"
 STATE = "observation.state"
 ENVIRONMENT = "observation.environment_state"
 ACTION = "action"
+SUCCESS = "next.success"
+TAKEOVER = "intervention"  # LeRobot's name for it
+
+NUMBERED_VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+MAX_PICTURE_SIDE = 8192
+
+
+def camera_column(signal: str) -> str:
+    return "observation.image" if signal == "image" else f"observation.images.{signal.removeprefix('image_')}"

@@ -106,6 +106,11 @@ def episodes_by_file(folder: Path, info: Info) -> dict[Path, list[Episode]]:
     return files
 
 
+def index_files(folder: Path) -> list[Path]:
+    """Those that list a v3.0 data set's episodes, without the ._ twins that macOS leaves in archives."""
+    return sorted((folder / layout.EPISODES_FOLDER).glob("*/[!.]*.parquet"))
+
+
 def known_fields(kind: type[T], values: Mapping[str, Any], source: object) -> T:
     """Other programs write these files too, so keys that `kind` lacks are no mistake."""
     names = {each.name for each in dataclasses.fields(kind)}  # type: ignore[arg-type]
@@ -124,9 +129,7 @@ def _entries_v2(folder: Path, info: Info) -> Iterator[tuple[Episode, dict[str, i
 
 def _entries_v3(folder: Path) -> Iterator[tuple[Episode, dict[str, int]]]:
     columns = ("episode_index", "length", "data/chunk_index", "data/file_index")
-    # macOS leaves a hidden ._ twin of each file in archives and on memory sticks.
-    paths = sorted((folder / layout.EPISODES_FOLDER).glob("*/[!.]*.parquet"))
-    if not paths:
+    if not (paths := index_files(folder)):
         raise InputError(f"{folder} lists no episodes: there are no Parquet files in {layout.EPISODES_FOLDER}")
     for path in paths:
         with parquet_file(path, columns) as file:

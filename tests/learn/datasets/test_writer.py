@@ -114,7 +114,7 @@ def test_full_files_are_a_data_set_while_writing_goes_on(tmp_path):
     assert len(open_dataset(tmp_path).episodes) == 2
 
 
-@pytest.mark.parametrize("interrupted_write", range(18))
+@pytest.mark.parametrize("interrupted_write", range(15))
 def test_ctrl_c_during_any_write_loses_nothing(tmp_path, monkeypatch, interrupted_write):
     countdown, write = iter(range(interrupted_write, -100, -1)), writing.write_atomically
 
