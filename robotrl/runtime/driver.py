@@ -12,6 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
+from robotrl.runtime.images import Frame
 from robotrl.runtime.manifest import Multirotor
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
@@ -76,6 +77,8 @@ class Reading:
     operator: Operator | None = None
     vehicle: Vehicle | None = None  # of a multirotor, once it has been heard
     motor_error_meaning: str = ""  # of the first code that is not 0: "overload"
+    frames: dict[str, Frame] = field(default_factory=dict)  # by the cameras' names
+    lost: str = ""  # says what else must be heard and is not, such as a camera that is being recorded
 
     @property
     def why_missing(self) -> str:
@@ -97,6 +100,7 @@ class Setup:
     multirotor: Multirotor | None = None  # for a policy that flies; it has no motors
     kind: str = ""  # the manifest's
     outputs: tuple[str, ...] = ()  # the policy's
+    perceived: tuple[str, ...] = ()  # signals that the loop needs too, and has from cameras rather than the driver
 
     @staticmethod
     def for_policy(policy: Policy, profile: Profile, clock: Clock = time.monotonic) -> "Setup":

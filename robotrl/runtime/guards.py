@@ -33,7 +33,7 @@ class Sensors:
         ends = np.cumsum([math.prod(shape) for shape in shapes.values()]).tolist()
         self._parts = dict(zip(shapes, map(slice, [0, *ends], ends), strict=False))
         self._raw = np.zeros(ends[-1])
-        ages = dict.fromkeys(shapes, limits.max_age) | {"object_pos": limits.max_object_age}
+        ages = {name: limits.age_of(name) for name in shapes}
         self._inlets = [
             (name, shape, self._raw[self._parts[name]].reshape(shape), ages[name]) for name, shape in shapes.items()
         ]
@@ -148,6 +148,8 @@ class CommandGuard:
 def judge_health(reading: Reading, motors: Sequence[str], limits: Thresholds) -> Fault | None:
     if reading.second_robot:
         return Fault("second_robot", reading.second_robot)
+    if reading.lost:
+        return Fault("stale_signal", reading.lost)
     if (codes := reading.motor_error) is not None and np.count_nonzero(codes):
         i = int(np.flatnonzero(codes)[0])
         meaning = f" ({reading.motor_error_meaning})" if reading.motor_error_meaning else ""

@@ -13,8 +13,9 @@ from robotrl.runtime.driver import Driver, JointCommand, Link, Operator, Reading
 from robotrl.runtime.flight.supervisor import FlightSupervisor
 from robotrl.runtime.flight_driver import FlightCommand, FlightDriver
 from robotrl.runtime.goal import Goal
-from robotrl.runtime.places import Numbers, Sighting
+from robotrl.runtime.places import Numbers
 from robotrl.runtime.policy import Policy
+from robotrl.runtime.senses import Sense, Senses
 from robotrl.runtime.signals import Array
 from robotrl.runtime.steering import Steering
 from robotrl.runtime.step import Fault, Reply, State, Step
@@ -29,7 +30,7 @@ STOPPED_CLOCK_SECONDS = 1.0
 
 
 class ControlLoop:
-    """Owns `driver` and closes it. One thread calls `tick` or `run`; any may make requests.
+    """Owns `driver` and `senses`, and closes them. One thread calls `tick` or `run`; any may make requests.
 
     `dry_run` reads and infers, but never commands. `remote` allows a driver that is not on the robot. With
     `hold_to_run`, the robot moves only while the operator holds that button. Each hook is called with every `Step`
@@ -45,6 +46,7 @@ class ControlLoop:
         remote: bool = False,
         hold_to_run: bool = False,
         hooks: Sequence[Callable[[Step], object]] = (),
+        senses: Sequence[Sense] = (),
     ) -> None:
         self.policy, self.driver, self.hooks = policy, driver, list(hooks)
         self.period = 1 / policy.manifest.control_hz
@@ -59,10 +61,7 @@ class ControlLoop:
         self.halts = 0  # counts `stop` and `estop`, which also cancel a start that is still on its way
         self._ticked_at = self._clock()
         self._buttons: Operator | None = None
-        frame = driver.setup.profile.frame_for(policy.manifest.kind)
-        self._object, self._pose = Sighting("object_pos", 3, frame), Sighting("mocap_pose", 7, frame)
-        self._sightings = [self._object] * ("object_pos" in policy.inputs)
-        self._sightings += [self._pose] * (isinstance(driver, FlightDriver) and driver.setup.profile.flight.uses_mocap)
+        self._senses = Senses(policy, driver, senses)
         try:
             if not (driver.on_robot or remote or dry_run):
                 raise InputError(
@@ -74,7 +73,8 @@ class ControlLoop:
             watched = driver.keeps_last_command and not dry_run
             self.watchdog = Watchdog(driver, supervisor.rescue, len(supervisor.memo)) if watched else None
         except BaseException:
-            driver.close()
+            with contextlib.closing(self._senses):
+                driver.close()
             raise
 
     def __enter__(self) -> "ControlLoop":
@@ -117,10 +117,10 @@ class ControlLoop:
                 if (taken := self._clock() - now) > self._limits.max_lateness and supervisor.state in MOVING:
                     command = self._overrule(Fault("deadline", f"a command took {taken:.3g} s to compute"))
                 self._send(command)
-                duration, signals, inference = perf_counter() - began, supervisor.signals, supervisor.inference
-                step = Step(now, supervisor.state, supervisor.fault, signals, command, lateness, duration, inference)
+                times = lateness, perf_counter() - began, supervisor.inference
+                step = Step(now, self.state, self.fault, supervisor.signals, command, *times, reading.frames)
                 self.last, self.arrived = step, reading.arrived
-                self.timing.add(lateness, duration, inference)
+                self.timing.add(*times)
                 for hook in self.hooks:
                     hook(step)
             except BaseException as error:
@@ -213,17 +213,13 @@ class ControlLoop:
 
     def see_object(self, position: Numbers, frame: str = "", lasting: bool = False) -> Reply:
         """Unless it is `lasting`, repeat it within the profile's `max_object_age`."""
-        if self._object not in self._sightings:
-            return Reply(False, "this policy reads no object")
         with self._lock:
-            return self._object.see(position, frame, None if lasting else self._clock())
+            return self._senses.see_object(position, frame, None if lasting else self._clock())
 
     def see_pose(self, position: Numbers, quat: Numbers, frame: str = "") -> Reply:
         """A drone's pose from motion capture, for its own estimator. The quaternion is w, x, y, z."""
-        if self._pose not in self._sightings:
-            return Reply(False, "motion capture is used only by a drone whose profile has flight.position: mocap")
         with self._lock:
-            return self._pose.see([*position, *quat], frame, self._clock())
+            return self._senses.see_pose(position, quat, frame, self._clock())
 
     def interrupt(self, cause: str = "a request") -> None:
         """The next tick sends the safe stop, and `run` returns. It takes no lock, so a signal handler may call it."""
@@ -257,7 +253,7 @@ class ControlLoop:
         finally:
             with self._lock:
                 self._closed = True
-            with self._taking_control, contextlib.closing(self.driver):
+            with self._taking_control, contextlib.closing(self._senses), contextlib.closing(self.driver):
                 if self.watchdog is not None:
                     self.watchdog.close()
 
@@ -275,11 +271,8 @@ class ControlLoop:
                 self.tick(lateness)
 
     def _read(self) -> tuple[Reading, float]:
-        reading = self.driver.read()
-        now = self._clock()
-        for sighting in self._sightings:
-            reading = sighting.added_to(reading, now)
-        return reading, now
+        reading, now = self.driver.read(), self._clock()
+        return self._senses.added_to(reading, now), now
 
     def _judge(self, reading: Reading, now: float) -> Fault | None:
         supervisor, operator = self._supervisor, reading.operator

@@ -52,6 +52,16 @@ class Multirotor(Checked):
 
 
 @dataclass(frozen=True)
+class View(Checked):
+    """The nominal camera of a simulated training. As MuJoCo has it, a camera looks along its -z, with y up."""
+
+    fovy_deg: Annotated[float, Bounds(1, 179)]  # from the top of the picture to its bottom
+    pos: tuple[float, float, float]
+    quat: tuple[float, float, float, float]  # w, x, y, z
+    body: str = ""  # that it is fixed to; by default the robot's base
+
+
+@dataclass(frozen=True)
 class Manifest(Checked):
     robot: str
     task: str
@@ -72,6 +82,7 @@ class Manifest(Checked):
     multirotor: Multirotor | None = None
     task_origin: dict[str, str] = field(default_factory=dict)  # of a task that is not built in: its file or package
     needs_hoist: bool = False  # only its policy keeps the robot upright, so it starts and stops in a hoist
+    cameras: dict[str, View] = field(default_factory=dict)  # by the inputs' names
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,6 +118,8 @@ class Manifest(Checked):
         for name, kind in (("limits", Limits), ("multirotor", Multirotor)):
             if isinstance(values.get(name), dict):
                 values[name] = _known(kind, values[name])
+        if isinstance(views := values.get("cameras"), dict):
+            values["cameras"] = {n: _known(View, v) if isinstance(v, dict) else v for n, v in views.items()}
         return from_mapping(Manifest, _known(Manifest, values), f"{source}, manifest")
 
 

@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,7 +12,9 @@ import yaml
 
 from robotrl.errors import InputError, unknown
 from robotrl.files import read_yaml, shipped, write_atomically
+from robotrl.runtime.cameras import Camera, Marker, check_cameras, with_setting
 from robotrl.runtime.manifest import Manifest
+from robotrl.runtime.signals import is_picture
 from robotrl.settings import (
     Bounds,
     Checked,
@@ -70,6 +73,13 @@ class Thresholds(Checked):
     max_object_age: Positive = 0.5  # of `object_pos`, which a camera gives less often than a robot its joints
     goal_margin: NonNegative = 0.02  # metres by which an arm's goal or object may lie outside what was trained
     max_following_error: Positive = 0.6  # how far an arm's joint may always be from its target, whatever the torque
+    max_image_age: Positive = 0.5  # of a camera's picture
+
+    def age_of(self, signal: str) -> float:
+        """The greatest that is allowed."""
+        if is_picture(signal):
+            return self.max_image_age
+        return {"object_pos": self.max_object_age}.get(signal, self.max_age)
 
 
 @dataclass(frozen=True)
@@ -133,9 +143,12 @@ class Profile(Checked):
     flight: Flight = field(default_factory=Flight)
     world_frame: str = ""  # the frame_id of ROS goals and poses; by default base_link for an arm, and otherwise odom
     hoist: bool | None = None  # `start` and `stop` wait for a hoist; by default, if the policy says that it needs one
+    cameras: dict[str, Camera] = field(default_factory=dict)
+    marker: Marker | None = None  # from which a camera gives `object_pos`
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_cameras(self.cameras, self.marker)
         motors = self.motors()
         if twice := [motor for motor in motors if motors.count(motor) > 1]:
             raise InputError(f"two joints are given the motor {twice[0]!r}")
@@ -169,14 +182,20 @@ class Profile(Checked):
         return self.safe_stop or ("hold" if kind == "arm" else "damp")
 
     def connected(self, connect: Sequence[str]) -> "Profile":
-        """With connection values set from `NAME=VALUE` texts. A value is a number, true, false, or else text."""
-        connection = dict(self.connection)
+        """With connection values set from `NAME=VALUE` texts. A value is a number, true, false, or else text.
+
+        `cameras.front.device=0` sets a camera's.
+        """
+        connection, cameras = dict(self.connection), self.cameras
         for setting in connect:
             name, _, text = (part.strip() for part in setting.partition("="))
             if not name or not text:
                 raise InputError(f"a connection value is given as NAME=VALUE, not {setting!r}")
-            connection[name.replace("-", "_")] = _scalar(text)
-        return dataclasses.replace(self, connection=connection)
+            if name.startswith("cameras."):
+                cameras = with_setting(cameras, name.removeprefix("cameras."), _scalar(text))
+            else:
+                connection[name.replace("-", "_")] = _scalar(text)
+        return dataclasses.replace(self, connection=connection, cameras=cameras)
 
     def require_connection(self) -> None:
         for name, value in self.connection.items():
@@ -204,26 +223,38 @@ def load_profile(profile: str | Path, connect: Sequence[str] = ()) -> Profile:
     path = find_profile(profile)
     values = read_yaml(path)
     refuse_newer_format(values, FORMAT, "profile", path)
-    if isinstance(values.get("joints"), dict):
-        for name, entry in values["joints"].items():  # one by one, so that an error names its joint
-            from_mapping(Joint, entry, f"{path}, joint {name}")
+    for part, kind in (("joint", Joint), ("camera", Camera)):
+        if isinstance(entries := values.get(f"{part}s"), dict):
+            for name, entry in entries.items():  # one by one, so that an error names its joint or camera
+                from_mapping(kind, entry, f"{path}, {part} {name}")
     # A heading with nothing under it reads as null.
-    values |= {name: {} for name in ("connection", "joints") if values.get(name) is None}
-    return from_mapping(Profile, values, path).connected(connect)
+    values |= {name: {} for name in ("connection", "joints", "cameras") if values.get(name) is None}
+    profile, folder = from_mapping(Profile, values, path), path.parent.absolute()
+    return _with_paths(profile, lambda named: folder / os.path.expanduser(named)).connected(connect)  # noqa: PTH111
 
 
 def save_profile(profile: Profile, path: Path, comment: str = "") -> None:
     """A file already at `path` is kept beside it, as `.previous`."""
-    values, plain = to_mapping(profile), to_mapping(Joint())
+    folder = path.parent.absolute()
+    values = to_mapping(_with_paths(profile, lambda p: p.relative_to(folder) if folder in p.parents else p))
     if profile.flight == Flight():
         del values["flight"]
-    values["joints"] = {
-        name: {key: value for key, value in entry.items() if value != plain[key]}
-        for name, entry in values["joints"].items()
-    }
+    for part, plain in (("joints", to_mapping(Joint())), ("cameras", to_mapping(Camera()))):
+        values[part] = {
+            name: {key: value for key, value in entry.items() if value != plain[key]}
+            for name, entry in values[part].items()
+        }
+    if not profile.cameras:
+        del values["cameras"], values["marker"]
     text = "".join(f"# {line}\n" for line in comment.splitlines())
     text += yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
     write_atomically(path, text.encode(), keep_previous_as=path.with_name(f"{path.name}.previous"))
+
+
+def _with_paths(profile: Profile, change: Callable[[Path], Path]) -> Profile:
+    """In the file, a camera's paths are from the file's folder, so that the two can be moved together."""
+    cameras = {name: camera.with_paths(change) for name, camera in profile.cameras.items()}
+    return dataclasses.replace(profile, cameras=cameras)
 
 
 def _scalar(text: str) -> object:

@@ -53,7 +53,11 @@ FIXED_SIZES = {
 
 
 def is_input(name: str) -> bool:
-    return name in INPUTS or name.startswith("image_")
+    return name in INPUTS or is_picture(name)
+
+
+def is_picture(name: str) -> bool:
+    return name in ("image", "depth") or name.startswith("image_")
 
 
 def rotor_names(count: int) -> tuple[str, ...]:

@@ -1,10 +1,12 @@
 """What the control loop tells of itself."""
 
+from collections.abc import Mapping
 from enum import Enum
 from typing import NamedTuple
 
 from robotrl.runtime.driver import JointCommand
 from robotrl.runtime.flight_driver import FlightCommand
+from robotrl.runtime.images import Frame
 from robotrl.runtime.signals import Signals
 
 
@@ -92,3 +94,4 @@ class Step(NamedTuple):
     lateness: float  # seconds after its deadline that it began
     duration: float  # seconds of real time from reading to writing
     inference: float  # of those, in the policy; 0 where it did not run
+    frames: Mapping[str, Frame] = {}  # each open camera's newest picture, at its own size, by the camera's name

@@ -26,7 +26,7 @@ class Supervisor(Supervision[JointCommand]):
             raise InputError(f"{policy.path} gives {gives}, and its manifest describes no multirotor to take them")
         self.rescue = self.joints = Joints(policy.manifest, setup.profile, sends_gains)
         known = {name: (len(self.joints.names),) for name in PER_JOINT} | {"imu_quat": (FIXED_SIZES["imu_quat"],)}
-        shapes = {name: (known | policy.inputs)[name] for name in setup.signals}
+        shapes = {name: (known | policy.inputs)[name] for name in (*setup.signals, *setup.perceived)}
         self.sensors = Sensors(shapes, self.joints, setup.profile)
         self._command_guard = CommandGuard(self.joints, setup.profile.limits)
         self._hoisted = setup.profile.hoists(policy.manifest) and not dry_run
