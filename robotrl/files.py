@@ -112,7 +112,10 @@ _Loader.add_implicit_resolver(
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a YAML file; an empty file gives an empty one."""
-    content = read_bytes(path, MAX_YAML_BYTES)
+    return parse_yaml(read_bytes(path, MAX_YAML_BYTES), path)
+
+
+def parse_yaml(content: bytes, path: Path) -> dict[str, Any]:
     try:
         _check_yaml_limits(content, path)
         document = yaml.load(content, _Loader)
