@@ -23,6 +23,8 @@ from robotrl.tasks.scaling import MASS, RATE, SPEED, scaled
 
 VELOCITY_MARK = 0.12  # m/s, the length of the error in the plane
 YAW_RATE_MARK = 0.15  # rad/s
+PAYLOAD = 2.0  # kg
+SHOVE = 0.5  # m/s
 START_SECONDS = 1.0  # to get up to speed; not judged, except for falls
 SHOVE_SECONDS = 3.0
 EPISODE_SECONDS = 6.0
@@ -30,21 +32,19 @@ EVALUATION_SEED_OFFSET = 0x5EED  # so that seed 0 does not repeat the starts of 
 
 
 @dataclass(frozen=True)
-class Marks:
+class Marks(Checked):
     """The Go2's, which `scaled` takes to another robot's size, as it does the conditions."""
-
-    velocity: Annotated[float, SPEED] = VELOCITY_MARK
-    yaw_rate: Annotated[float, RATE] = YAW_RATE_MARK
-
-
-@dataclass(frozen=True)
-class Demands(Checked):
-    """The marks, and the payload and shove under which they must be met."""
 
     velocity: Annotated[Positive, SPEED] = VELOCITY_MARK
     yaw_rate: Annotated[Positive, RATE] = YAW_RATE_MARK
-    payload: Annotated[NonNegative, MASS] = 2.0
-    shove: Annotated[NonNegative, SPEED] = 0.5
+
+
+@dataclass(frozen=True)
+class Demands(Marks):
+    """The marks, and the payload and shove under which they must be met."""
+
+    payload: Annotated[NonNegative, MASS] = PAYLOAD
+    shove: Annotated[NonNegative, SPEED] = SHOVE
 
 
 def demands_on(robot: Robot) -> Demands:
@@ -73,10 +73,10 @@ class Condition:
 CONDITIONS = {
     "slippery": Condition(friction=(0.4, 0.4)),
     "grippy": Condition(friction=(1.0, 1.0)),
-    "payload": Condition(payload=2.0),
+    "payload": Condition(payload=PAYLOAD),
     "delay": Condition(delay=0.02),
-    "shove": Condition(shove=0.5),
-    "combined": Condition(payload=2.0, delay=0.02, shove=0.5),
+    "shove": Condition(shove=SHOVE),
+    "combined": Condition(payload=PAYLOAD, delay=0.02, shove=SHOVE),
 }
 
 
@@ -211,7 +211,7 @@ def remarks(figures: dict[str, Any]) -> list[str]:
     lift, across = figures["lowest_foot_lift"], figures["worst_velocity_error_across_shove"]
     torque, speed = figures["peak_torque_share"], figures["peak_speed_share"]
     marks, scaling = Marks(**figures.get("marks", {})), []
-    if marks != Marks() or figures.get("payload") not in (None, CONDITIONS["payload"].payload):
+    if marks != Marks() or figures.get("payload") not in (None, PAYLOAD):
         scaling = [
             f"Those marks, the payload of {figures['payload']:g} kg and the shove of {figures['shove']:g} m/s are "
             f"this robot's. Within the Go2's {VELOCITY_MARK} m/s and {YAW_RATE_MARK} rad/s, "
