@@ -14,7 +14,7 @@ Signals = Mapping[str, Tensor]
 
 
 class Part(nn.Module):
-    """A piece of the policy that learns nothing."""
+    """A piece of the policy that has constants."""
 
     def constant(self, name: str, values: object) -> None:
         self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
@@ -111,7 +111,7 @@ class Observer(nn.Module):
         super().__init__()
         self.terms: list[Term] = [*remembered, *current]
         self.registered_terms = nn.ModuleList(self.terms)
-        self.signals = {name for term in self.terms for name in term.signals}
+        self.signals = {name for term in self.terms for name in term.signals} - {term.provides for term in self.terms}
         frame = sum((term.mirror for term in remembered), Mirror())
         self.mirror, self.estimate = sum((term.mirror for term in current), frame * history), estimate
         self.remembered_terms, self.past_size = len(remembered), len(frame) * (history - 1)

@@ -7,7 +7,7 @@ from robotrl.networks.act import Actuator
 from robotrl.networks.memory import Memory
 from robotrl.networks.observe import Observation, Observer, Signals
 from robotrl.robots.symmetry import Mirror
-from robotrl.runtime.signals import INPUTS, PRIVILEGED
+from robotrl.runtime.signals import INPUTS, PRIVILEGED, is_input
 
 
 class PolicyModule(nn.Module):
@@ -28,7 +28,7 @@ class PolicyModule(nn.Module):
         super().__init__()
         self.observer, self.normalizer, self.network, self.actuator = observer, normalizer, network, actuator
         self.memory, self.features = memory, observer.mirror + (privileged or Mirror())
-        self.inputs = tuple(name for name in INPUTS if name in observer.signals) + (PRIVILEGED,) * bool(privileged)
+        self.inputs = _in_order(observer.signals) + (PRIVILEGED,) * bool(privileged)
         self.outputs = actuator.outputs
         self._state_parts = [observer.memory_size, actuator.memory_size, len(observer.estimate)]
         self._state_parts += [memory.state_size] if memory else []
@@ -75,3 +75,8 @@ class PolicyModule(nn.Module):
 
     def action_for(self, seen: Observation, commands: Signals) -> Tensor:
         return self.actuator.action_for(commands, seen.known.get("joint_offset", 0.0))
+
+
+def _in_order(signals: set[str]) -> tuple[str, ...]:
+    """That of the policy format, where cameras with names follow `image`."""
+    return tuple(sorted(filter(is_input, signals), key=lambda x: (INPUTS.index(x if x in INPUTS else "image"), x)))

@@ -5,11 +5,13 @@ from typing import Annotated, ClassVar, Literal
 
 import torch
 from torch import Tensor
+from tyro.conf import Suppress
 
 from robotrl.engines.protocol import Engine
 from robotrl.networks.arm import NEAR, Gaps, JointSteps, LastTarget, Lead
 from robotrl.networks.observe import Observer
 from robotrl.networks.rotations import heading_features
+from robotrl.networks.vision import Sight, Vision
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import SCALAR, Mirror
 from robotrl.settings import Bounds, NonNegative, Positive
@@ -44,23 +46,29 @@ class ArmTask(Task):
     """The fastest that the policy can move a target, in radians per second."""
     start_spread: NonNegative = 0.2
     """Radians from the default pose, at the start."""
+    vision: Suppress[Vision] = Vision()  # `distill --camera` and `imitate` set it
 
     def environment(self, engine: Engine, randomization: ArmRandomization, seed: int) -> ArmEnvironment:
         return ArmEnvironment(self, engine, randomization, seed)
 
     def points(self) -> tuple[str, ...]:
         """The signals that give places, in the order in which they matter."""
-        return ("object_pos", "goal_pos") if self.has_cube else ("goal_pos",)
+        return ("object_pos", "goal_pos") if self._is_told_of_cube or self.vision.locates else ("goal_pos",)
 
     def observe(self, robot: Robot) -> Observer:
-        return Observer([], [LastTarget(robot), Lead(robot), Gaps(robot, self.points())], 1, Mirror())
+        sight = [Sight(self.vision)] if self.vision.signals else []
+        return Observer([], [*sight, LastTarget(robot), Lead(robot), Gaps(robot, self.points())], 1, Mirror())
 
     def act(self, robot: Robot) -> JointSteps:
         held = () if self.moves_gripper or robot.gripper is None else (robot.gripper,)
         return JointSteps(robot, self.joint_speed / self.control_hz, held)
 
     def trained_ranges(self, robot: Robot) -> dict[str, Ranges]:
-        return {"goal_pos": self.goal_range(robot)} | ({"object_pos": robot.workspace} if self.has_cube else {})
+        return {"goal_pos": self.goal_range(robot)} | ({"object_pos": robot.workspace} if self._is_told_of_cube else {})
+
+    @property
+    def _is_told_of_cube(self) -> bool:
+        return self.has_cube and not self.vision.signals
 
     def goal_range(self, robot: Robot) -> Ranges:
         """Clear of the table."""
