@@ -10,7 +10,8 @@ from robotrl.errors import InputError
 from robotrl.learn.ppo_settings import PpoSettings
 from robotrl.networks.act import Actuator, JointTargets
 from robotrl.networks.actor import Actor
-from robotrl.networks.gaussian import Gaussian
+from robotrl.networks.attention import Attention, sets_of
+from robotrl.networks.gaussian import Gaussian, HeldGaussian
 from robotrl.networks.memory import Memory, make_memory
 from robotrl.networks.mlp import Mlp, Reflection
 from robotrl.networks.normalizer import Normalizer
@@ -21,7 +22,7 @@ from robotrl.robots.symmetry import SCALAR, Mirror
 from robotrl.runtime.signals import USER_INPUTS
 from robotrl.tasks.task import Task
 
-PERCEIVED = frozenset({"object_pos"})  # comes from the user's perception, not from the robot
+PERCEIVED = frozenset({"object_pos", "neighbors", "obstacles"})  # from the user's perception, not from the robot
 
 
 class Agent(nn.Module):
@@ -44,6 +45,8 @@ class Agent(nn.Module):
         actor: Actor | None = None,
         memory: Memory | None = None,
         teacher: bool = False,
+        attention: Attention | None = None,
+        hold: int = 1,
     ) -> None:
         """Without an `actor`, it gets a new Gaussian one of the sizes `hidden`. A `teacher` sees `privileged` too."""
         super().__init__()
@@ -51,12 +54,16 @@ class Agent(nn.Module):
             raise InputError(f"the policy would need the signal {lacking[0]!r}, which {robot.name} does not have")
         actuator, revealed = actuator or JointTargets(robot), privileged if teacher else Mirror()
         features = observer.mirror + revealed
-        inputs = features + memory.code if memory else features
-        self.actor = actor or Gaussian(inputs, hidden, actuator.mirror, observer.estimate, deviation)
-        self.actor_normalizer, self.memory = Normalizer(len(features), features if symmetric else None), memory
+        inputs = (attention.mirror if attention else features) + (memory.code if memory else Mirror())
+        sizes = (inputs, hidden, actuator.mirror, observer.estimate, deviation)
+        self.actor = actor or (Gaussian(*sizes) if hold == 1 else HeldGaussian(*sizes, hold))
+        raw = attention.columns if attention else range(0)  # statistics of their own would tell a set's rows apart
+        self.actor_normalizer = Normalizer(len(features), features if symmetric else None, raw)
+        self.memory, self.attention = memory, attention
         self.critic = Mlp(privileged, critic_hidden, SCALAR, output_gain=0.1)
         self.critic_normalizer = Normalizer(len(privileged), privileged if symmetric else None)
-        self.policy = PolicyModule(observer, self.actor_normalizer, self.actor, actuator, memory, revealed)
+        reader = nn.Sequential(self.actor_normalizer, attention) if attention else self.actor_normalizer
+        self.policy = PolicyModule(observer, reader, self.actor, actuator, memory, revealed)
         self.to(device)
         mirrors = (mirror for _, mirror in self._mirrored_parameters())
         self._reflect = Reflection(sum(mirrors, Mirror())).to(device) if symmetric else None
@@ -105,7 +112,7 @@ class Agent(nn.Module):
             vector.add_(self._reflect(vector)).mul_(0.5)
 
     def _mirrored_parameters(self) -> list[tuple[Tensor, Mirror]]:
-        networks = (self.actor, self.memory, self.critic)
+        networks = (self.actor, self.memory, self.attention, self.critic)
         return [pair for network in networks if network for pair in network.mirrored_parameters()]
 
     def _join_weights(self) -> None:
@@ -124,7 +131,12 @@ def new_agent(
 ) -> Agent:
     observer, sizes = task.observe(robot), (settings.hidden, settings.critic_hidden, settings.deviation)
     features = observer.mirror + privileged if settings.teacher else observer.mirror
+    if settings.hold > 1 and settings.memory != "none":
+        raise InputError("--ppo.hold does not go with --ppo.memory, which has to run at every step")
+    attention = None
+    if sets := sets_of(observer):
+        attention = Attention(features, sets, settings.attention_size, len(observer.mirror), settings.attention)
+        features = attention.mirror
     memory = make_memory(settings.memory, features, settings.memory_size, settings.window, privileged)
-    return Agent(
-        robot, observer, privileged, *sizes, symmetric, device, task.act(robot), None, memory, settings.teacher
-    )
+    parts = (task.act(robot), None, memory, settings.teacher, attention, settings.hold)
+    return Agent(robot, observer, privileged, *sizes, symmetric, device, *parts)

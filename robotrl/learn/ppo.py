@@ -137,7 +137,8 @@ class Ppo:
 
     @torch.no_grad()
     def prepare(self, rollout: Rollout) -> Batch:
-        features = self.agent.actor_normalizer(rollout.features).to(self.number_type)
+        features = self.agent.actor_normalizer(rollout.features)
+        features = features if self.agent.attention else features.to(self.number_type)
         privileged = self.agent.critic_normalizer(rollout.privileged).to(self.number_type)
         columns = (features, privileged[:-1], rollout.estimated, rollout.action, rollout.log_likelihood)
         rest = (rollout.valid, rollout.continues, rollout.advice, rollout.memory)
@@ -157,8 +158,9 @@ class Ppo:
 
     def actor_inputs(self, batch: Batch) -> Tensor:
         """A memory is run again from the rollout's start, so that the gradient reaches back that far."""
-        memory = self.agent.memory
-        return memory.unroll(batch.features, batch.memory, batch.continues) if memory else batch.features
+        memory, attention = self.agent.memory, self.agent.attention
+        inputs = attention(batch.features).to(self.number_type) if attention else batch.features
+        return memory.unroll(inputs, batch.memory, batch.continues) if memory else inputs
 
     def actor_loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         memory, settings, inputs = self.agent.memory, self.settings, self.actor_inputs(batch)

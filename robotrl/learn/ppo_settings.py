@@ -53,5 +53,11 @@ class PpoSettings(UpdateSettings):
     """Of the encoder's mean squared error."""
     information_cost: NonNegative = 0.1
     """The summed squared error that one nat in the encoder's code must save."""
+    attention: bool = True
+    """Weigh the rows of a set, such as neighbours, by attention. Without it they all count alike."""
+    attention_size: Annotated[int, Bounds(4, 512)] = 32
+    """Of each row's embedding, and of the code of each set: a multiple of 4."""
+    hold: Annotated[int, Bounds(1, 100)] = 1
+    """Control steps for which each action is held while training. The policy file decides at every step."""
     teacher: bool = False
     """The actor also sees all that the critic does. Such a policy is for `distill`, and cannot go on a robot."""

@@ -45,6 +45,19 @@ class Gaussian(Actor):
         return [*self.mlp.mirrored_parameters(), (self.log_deviation, self.actions.unsigned())]
 
 
+class HeldGaussian(Gaussian):
+    """While it explores, each sample stands for `hold` control steps, which makes rollouts cheaper and bolder."""
+
+    def __init__(
+        self, inputs: Mirror, hidden: Sequence[int], actions: Mirror, estimate: Mirror, deviation: float, hold: int
+    ) -> None:
+        super().__init__(inputs, hidden, actions, estimate, deviation)
+        self.chunk = hold
+
+    def chunk_of(self, sample: Tensor) -> Tensor:
+        return sample[:, None].expand(-1, self.chunk, -1)
+
+
 class ChunkGaussian(Gaussian):
     """Learns from demonstrations and plans as a flow does, but has one mode."""
 

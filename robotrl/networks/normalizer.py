@@ -27,18 +27,21 @@ class Moments(NamedTuple):
 
 
 class Normalizer(nn.Module):
-    """With a mirror, every sample counts as itself and as its mirror image."""
+    """With a mirror, every sample counts as itself and as its mirror image. The `raw` columns are only clipped."""
 
     mean: Tensor
     variance: Tensor
+    learns: Tensor
     count: Tensor  # of each column, since one that `--init` adds begins at none
 
-    def __init__(self, size: int, mirror: Mirror | None = None) -> None:
+    def __init__(self, size: int, mirror: Mirror | None = None, raw: range = range(0)) -> None:
         super().__init__()
         self.reflect = None if mirror is None else Reflection(mirror)
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("variance", torch.ones(size))
         self.register_buffer("count", torch.zeros(size))
+        self.register_buffer("learns", torch.ones(size), persistent=False)
+        self.learns[raw.start : raw.stop] = 0
 
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean).mul_((self.variance + SMALLEST_DEVIATION**2).rsqrt()).clamp_(-CLIP, CLIP)
@@ -53,7 +56,8 @@ class Normalizer(nn.Module):
         if self.reflect is not None:
             mean, variance = _pool(mean, variance, self.reflect(mean), self.reflect(variance).abs(), 0.5)
         self.count += count
-        mean, variance = _pool(self.mean, self.variance, mean, variance, count / self.count.clamp(min=1))
+        share = self.learns * count / self.count.clamp(min=1)
+        mean, variance = _pool(self.mean, self.variance, mean, variance, share)
         self.mean.copy_(mean)
         self.variance.copy_(variance)
 
