@@ -62,6 +62,16 @@ class View(Checked):
 
 
 @dataclass(frozen=True)
+class Chassis(Checked):
+    """A robot that takes `base_twist`."""
+
+    radius: Positive  # metres, of the disc about `base_pos` that holds all of it
+    max_speed: Positive
+    max_turn_rate: Positive
+    braking: Positive = 1.0  # m/s² that it surely slows by
+
+
+@dataclass(frozen=True)
 class Manifest(Checked):
     robot: str
     task: str
@@ -82,6 +92,8 @@ class Manifest(Checked):
     multirotor: Multirotor | None = None
     task_origin: dict[str, str] = field(default_factory=dict)  # of a task that is not built in: its file or package
     needs_hoist: bool = False  # only its policy keeps the robot upright, so it starts and stops in a hoist
+    chassis: Chassis | None = None
+    scan_range: Positive | None = None  # metres; what `scan` holds for a beam with no return
     cameras: dict[str, View] = field(default_factory=dict)  # by the inputs' names
 
     def __post_init__(self) -> None:
@@ -115,7 +127,7 @@ class Manifest(Checked):
             raise InputError(
                 f"{source} is in policy format {version}, and this robotrl reads {FORMAT}: upgrade robotrl"
             )
-        for name, kind in (("limits", Limits), ("multirotor", Multirotor)):
+        for name, kind in (("limits", Limits), ("multirotor", Multirotor), ("chassis", Chassis)):
             if isinstance(values.get(name), dict):
                 values[name] = _known(kind, values[name])
         if isinstance(views := values.get("cameras"), dict):
