@@ -103,6 +103,14 @@ def camera_for(signal: str, cameras: Mapping[str, Camera]) -> str | None:
     return colour[0] if signal == "image" and len(colour) == 1 else None
 
 
+def lacks_camera(signal: str, cameras: Mapping[str, Camera]) -> str:
+    """What to tell the user when `camera_for` finds none."""
+    name, source = signal.removeprefix("image_"), "topic=TOPIC" if is_depth(signal) else "device=DEVICE"
+    has = f"; it has {', '.join(cameras)}" if cameras else ""
+    advice = f"add it under `cameras`, or with --connect cameras.{name}.{source}"
+    return f"the policy reads {signal}, and the profile has no camera {name!r}{has}: {advice}"
+
+
 def with_setting(cameras: Mapping[str, Camera], dotted: str, value: object) -> dict[str, Camera]:
     """With `NAME.KEY` set. The camera may be a new one, and a device or a topic takes the other's place."""
     name, _, key = dotted.partition(".")

@@ -4,7 +4,7 @@ A picture is cropped about its centre to the wanted proportions, never stretched
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,20 @@ def depth_signal(metres: NDArray, size: Size, window: Window | None = None) -> N
     columns = (left + (np.arange(size[1]) + 0.5) * width / size[1]).astype(int)
     picked = metres.take(rows, -2, mode="clip").take(columns, -1, mode="clip")[..., None, :, :]
     return np.where(np.isfinite(picked) & (picked > 0), picked, 0).astype(np.float32)
+
+
+def pixels_of_signal(signal: NDArray) -> NDArray:
+    """A policy's picture, [channels, height, width], as a `Frame` has it."""
+    if len(signal) == 1:
+        return signal[0].astype(np.float32)
+    return np.rint(255 * np.nan_to_num(np.moveaxis(signal, 0, -1)).clip(0, 1)).astype(np.uint8)
+
+
+def image_fields(pixels: NDArray) -> dict[str, Any]:
+    """Those of a `sensor_msgs/Image`, less its header."""
+    encoding, kind = ("32FC1", "<f4") if pixels.ndim == 2 else ("rgb8", "u1")
+    height, width, data = *pixels.shape[:2], pixels.astype(kind, copy=False).tobytes()
+    return {"height": height, "width": width, "encoding": encoding, "step": len(data) // height, "data": data}
 
 
 @functools.lru_cache(maxsize=64)

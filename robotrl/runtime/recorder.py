@@ -6,6 +6,7 @@ A process, unlike a thread, never holds the loop's interpreter lock, and it live
 import contextlib
 import errno
 import importlib.util
+import math
 import os
 import pickle
 import subprocess
@@ -15,12 +16,15 @@ from pathlib import Path
 from typing import IO, cast
 
 from robotrl.errors import InputError
+from robotrl.runtime.images import pixels_of_signal
 from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.recorder_messages import Entry, Job
+from robotrl.runtime.signals import Signals, is_picture
 from robotrl.runtime.step import Step
 
 MAX_BACKLOG_BYTES = 4 * 2**20
 CLOSING_SECONDS = 5.0
+PICTURE_SECONDS = 0.2  # between those that are kept: one weighs as much as tens of steps
 
 
 class Recorder:
@@ -43,6 +47,7 @@ class Recorder:
         _prepare(folder)
         self.dropped = 0  # steps that the writer was too far behind to take
         self._steps, self._problem = 0, ""
+        self._pictured_at, self._pictured_in = -math.inf, ""
         command = [sys.executable, "-m", "robotrl.runtime.recorder_writer"]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         # In a session of its own, so that what the terminal sends to the controller does not cut the log short.
@@ -63,7 +68,7 @@ class Recorder:
         if len(self._backlog) < MAX_BACKLOG_BYTES:
             fault, command = step.fault or ("", ""), step.command and step.command._asdict()
             timing = step.time, step.lateness, step.duration, step.inference
-            entry = Entry(self._steps, step.state.value, *fault, step.signals, command, *timing)
+            entry = Entry(self._steps, step.state.value, *fault, self._kept(step), command, *timing)
             self._backlog += pickle.dumps(entry, pickle.HIGHEST_PROTOCOL)
         else:
             self.dropped += 1
@@ -101,6 +106,15 @@ class Recorder:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _kept(self, step: Step) -> Signals:
+        """Its signals, with the pictures only now and then, and whenever the state has changed, as by a fault."""
+        kept = {name: values for name, values in step.signals.items() if not is_picture(name)}
+        recent = 0 <= step.time - self._pictured_at < PICTURE_SECONDS - 1e-6 and step.state.value == self._pictured_in
+        if recent or len(kept) == len(step.signals):
+            return kept
+        self._pictured_at, self._pictured_in = step.time, step.state.value
+        return kept | {name: pixels_of_signal(values) for name, values in step.signals.items() if name not in kept}
 
     def _send(self) -> None:
         try:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robotrl.runtime.signals import Array, Signals, rotor_names
+from robotrl.runtime.images import image_fields
+from robotrl.runtime.signals import Array, Signals, is_picture, rotor_names
 
 FORMAT = 1
 # Apart from the live topics, so that `ros2 bag play` commands no robot.
@@ -32,7 +33,7 @@ class Entry(NamedTuple):
     state: str
     fault: str
     detail: str
-    signals: Signals
+    signals: Signals  # pictures are as a `Frame` has them
     command: dict[str, Any] | None  # by the names of its fields
     clock: float
     lateness: float
@@ -64,6 +65,10 @@ _FIELDS = {
         "std_msgs/Header header, geometry_msgs/Quaternion orientation, float64[9] orientation_covariance, "
         "geometry_msgs/Vector3 angular_velocity, float64[9] angular_velocity_covariance, "
         "geometry_msgs/Vector3 linear_acceleration, float64[9] linear_acceleration_covariance"
+    ),
+    "sensor_msgs/Image": (
+        "std_msgs/Header header, uint32 height, uint32 width, string encoding, uint8 is_bigendian, uint32 step, "
+        "uint8[] data"
     ),
     "diagnostic_msgs/KeyValue": "string key, string value",
     "diagnostic_msgs/DiagnosticStatus": (
@@ -101,7 +106,10 @@ def step_messages(entry: Entry, job: Job, nanoseconds: int) -> Iterator[Message]
         forward, left, turn = _numbers(signals.pop("velocity_command"))
         yield Message("cmd_vel", "geometry_msgs/Twist", {"linear": {"x": forward, "y": left}, "angular": {"z": turn}})
     for name, values in signals.items():
-        yield _array(f"signals/{name}", values)
+        if is_picture(name):
+            yield Message(name, "sensor_msgs/Image", {"header": header, **image_fields(values)})
+        else:
+            yield _array(f"signals/{name}", values)
     if entry.command and "position" not in entry.command:
         yield from _flight_command(header, entry.command)
     elif entry.command:

@@ -37,10 +37,7 @@ class RosConnection(Checked):
     def __post_init__(self) -> None:
         super().__post_init__()
         for setting in TOPIC_SETTINGS:
-            try:
-                validate_full_topic_name(expand_topic_name(topic := getattr(self, setting), "node", "/"))
-            except (InvalidTopicNameException, ValueError) as error:
-                raise InputError(f"connection.{setting} is no topic name: {topic!r}") from error
+            require_topic_name(getattr(self, setting), f"connection.{setting}")
 
     @staticmethod
     def of(profile: Profile) -> "RosConnection":
@@ -78,6 +75,13 @@ class RosConnection(Checked):
         for motor in motors:
             if self.order.count(motor) != 1:
                 raise InputError(f"connection.order must name {motor!r} once, not {self.order.count(motor)} times")
+
+
+def require_topic_name(topic: str, setting: str) -> None:
+    try:
+        validate_full_topic_name(expand_topic_name(topic, "node", "/"))
+    except (InvalidTopicNameException, ValueError) as error:
+        raise InputError(f"{setting} is no topic name: {topic!r}") from error
 
 
 def profile_entries(setup: Setup) -> list[Joint]:

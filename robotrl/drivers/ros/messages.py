@@ -3,6 +3,7 @@
 Every number goes through `float`: rclpy sends an int or a float32 in a float64 field as garbage.
 """
 
+import array
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,12 +12,14 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PoseStamped, Quaternion, TwistStamped
 from nav_msgs.msg import Odometry
+from numpy.typing import NDArray
 from rclpy.duration import Duration
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import Image, Imu, JointState
 
 from robotrl.runtime.driver import Clock
+from robotrl.runtime.images import image_fields
 from robotrl.runtime.rotations import rotation_matrix
 from robotrl.runtime.signals import Array, Signals
 
@@ -76,6 +79,13 @@ def imu(stamp: Time, quat_wxyz: Iterable[Any], gyro: Iterable[Any]) -> Imu:
     orientation.w, orientation.x, orientation.y, orientation.z = floats(quat_wxyz)
     rate.x, rate.y, rate.z = floats(gyro)
     message.linear_acceleration_covariance[0] = -1.0  # not measured
+    return message
+
+
+def image(stamp: Time, frame: str, pixels: NDArray) -> Image:
+    fields = image_fields(pixels)
+    message = Image(**fields | {"data": array.array("B", fields["data"])})  # rclpy checks other bytes one by one
+    message.header.stamp, message.header.frame_id = stamp, frame
     return message
 
 

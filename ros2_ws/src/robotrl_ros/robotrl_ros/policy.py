@@ -16,8 +16,9 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from robotrl.drivers import with_driver
+from robotrl.drivers.cameras.sense import with_usual_topics
 from robotrl.drivers.controller import open_controller
-from robotrl.drivers.ros.connection import TOPIC_SETTINGS, RosConnection
+from robotrl.drivers.ros.connection import TOPIC_SETTINGS, RosConnection, require_topic_name
 from robotrl.drivers.ros.messages import best_effort, wxyz, xyz
 from robotrl.errors import InputError
 from robotrl.runtime.driver import Setup
@@ -25,7 +26,7 @@ from robotrl.runtime.loop import ControlLoop
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, load_profile
 from robotrl.runtime.step import Reply
-from robotrl_ros.reports import Diagnostics, RobotState
+from robotrl_ros.reports import Diagnostics, Pictures, RobotState
 from robotrl_ros.sim_time import SimTime
 from robotrl_ros.startup import run_node
 
@@ -121,6 +122,16 @@ def _profile(node: Node, parameters: Parameters, simulated: bool) -> Profile:
     return dataclasses.replace(profile, connection=profile.connection | settled | simulation)
 
 
+def _with_cameras(node: Node, profile: Profile, policy: Policy) -> Profile:
+    """Each camera has a node of its own too."""
+    cameras = dict(with_usual_topics(profile, policy).cameras)
+    for name, camera in cameras.items():
+        if camera.topic:
+            require_topic_name(camera.topic, f"cameras.{name}.topic")
+            cameras[name] = dataclasses.replace(camera, topic=node.resolve_topic_name(camera.topic))
+    return dataclasses.replace(profile, cameras=cameras)
+
+
 @contextlib.contextmanager
 def _spinning(node: Node) -> Iterator[threading.Thread]:
     executor, done = SingleThreadedExecutor(), threading.Event()
@@ -142,7 +153,7 @@ def _spinning(node: Node) -> Iterator[threading.Thread]:
 def _control(node: Node, parameters: Parameters) -> int:
     sim_time = SimTime(node) if node.get_parameter("use_sim_time").value else None
     policy = Policy(parameters.policy)
-    profile = _profile(node, parameters, simulated=sim_time is not None)
+    profile = _with_cameras(node, _profile(node, parameters, simulated=sim_time is not None), policy)
     setup = Setup.for_policy(policy, profile, sim_time or time.monotonic)
     log = Path(parameters.log) if parameters.log else None
     options = log, parameters.dry_run, parameters.remote, parameters.hold_to_run
@@ -153,7 +164,7 @@ def _control(node: Node, parameters: Parameters) -> int:
 
         Requests(node, loop, parameters.stamped_cmd_vel, clock_problem)
         diagnostics = Diagnostics(node, loop, lambda: clock_problem() or log_problem())
-        loop.hooks.append(diagnostics)
+        loop.hooks += [diagnostics, Pictures(node, loop)]
         if profile.driver != "ros":
             loop.hooks.append(RobotState(node, loop))
         with loop.stopping_on_signals(), _spinning(node) as server:

@@ -8,10 +8,13 @@ from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.node import Node
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import Image, Imu, JointState
 
-from robotrl.drivers.ros.messages import RELIABLE, imu, joint_state, odometry
+from robotrl.drivers.ros.messages import RELIABLE, image, imu, joint_state, odometry
+from robotrl.runtime.cameras import camera_for
+from robotrl.runtime.images import pixels_of_signal
 from robotrl.runtime.loop import ControlLoop
+from robotrl.runtime.signals import is_picture
 from robotrl.runtime.step import ADVICE, State, Step
 
 DIAGNOSTICS_PERIOD = 0.5
@@ -65,6 +68,32 @@ class Diagnostics:
                     self._node.get_logger().error(status.message)
                 else:
                     self._node.get_logger().info(status.message)
+
+
+class Pictures:
+    """What the policy sees, at its own size, of each camera that is not a topic already."""
+
+    def __init__(self, node: Node, loop: ControlLoop) -> None:
+        self._node, self._loop = node, loop
+        cameras = loop.driver.setup.profile.cameras
+        self._publishers = {
+            signal: node.create_publisher(Image, signal, RELIABLE)
+            for signal in filter(is_picture, loop.policy.inputs)
+            if (name := camera_for(signal, cameras)) is None or not cameras[name].topic
+        }
+        self._stepped = node.create_guard_condition(self._publish)
+        self._published: dict[str, float | None] = {}  # when what was last published had arrived
+
+    def __call__(self, _: Step) -> None:
+        if self._publishers:
+            self._stepped.trigger()
+
+    def _publish(self) -> None:
+        step, arrived, stamp = self._loop.last, self._loop.arrived, self._node.get_clock().now().to_msg()
+        for signal, publisher in self._publishers.items():
+            if step is not None and signal in step.signals and arrived.get(signal) != self._published.get(signal):
+                self._published[signal] = arrived.get(signal)
+                publisher.publish(image(stamp, signal, pixels_of_signal(step.signals[signal])))
 
 
 class RobotState:

@@ -1,0 +1,73 @@
+"""A camera that is a `sensor_msgs/Image` topic. It has a node of its own, so it works beside any driver."""
+
+import os
+import threading
+from collections.abc import Iterator
+
+import rclpy
+from numpy.typing import NDArray
+from rclpy.context import Context
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import Image
+
+from robotrl.drivers.cameras.encodings import pixels_of
+from robotrl.drivers.cameras.feed import Unusable
+from robotrl.drivers.ros.connection import require_topic_name
+from robotrl.drivers.ros.messages import best_effort
+from robotrl.drivers.ros.sensors import node_names
+from robotrl.runtime.cameras import Camera, is_depth
+
+POLL_SECONDS = 0.1
+
+
+class TopicSource:
+    def __init__(self, name: str, camera: Camera) -> None:
+        require_topic_name(camera.topic, f"cameras.{name}.topic")
+        self._name, self._topic = name, camera.topic
+        self._last: Image | None = None
+
+    def __call__(self, done: threading.Event) -> Iterator[NDArray | str]:
+        context = Context()
+        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+        name = f"robotrl_camera_{self._name}_{os.getpid()}"
+        node = Node(name, context=context, enable_rosout=False, start_parameter_services=False)
+        executor = SingleThreadedExecutor(context=context)
+        try:
+            come: list[Image] = []
+            topic = node.create_subscription(Image, self._topic, come.append, best_effort()).topic_name
+            executor.add_node(node)
+            problem = ""
+            while not done.is_set():
+                executor.spin_once(POLL_SECONDS)
+                earlier, problem = problem, _publisher_problem(node, topic)
+                if come and not problem:
+                    yield self._picture(come[-1])
+                elif problem != earlier:
+                    yield problem or f"has sent no picture on {topic} yet"
+                come.clear()
+        finally:
+            executor.shutdown()
+            node.destroy_node()
+            context.shutdown()
+
+    def _picture(self, message: Image) -> NDArray | str:
+        last, self._last, stamp = self._last, message, message.header.stamp
+        if last and (stamp.sec or stamp.nanosec) and stamp == last.header.stamp and message.data == last.data:
+            return "is frozen: it repeats one picture, with one stamp"
+        try:
+            return pixels_of(message, is_depth(self._name))
+        except Unusable as reason:
+            return str(reason)
+
+
+def _publisher_problem(node: Node, topic: str) -> str:
+    publishers = node.get_publishers_info_by_topic(topic)
+    if not publishers:
+        return f"is absent: nothing publishes {topic}"
+    if len(publishers) > 1:
+        return f"is not alone: {topic} has the publishers {', '.join(node_names(publishers))}"
+    if (kind := publishers[0].topic_type) != "sensor_msgs/msg/Image":
+        return f"sends {kind} on {topic}, which must be sensor_msgs/msg/Image"
+    return ""
