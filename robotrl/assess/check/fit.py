@@ -13,7 +13,7 @@ from robotrl.runtime.driver import Driver
 from robotrl.runtime.joints import Joints
 from robotrl.runtime.manifest import Manifest, Multirotor
 from robotrl.runtime.policy import Policy
-from robotrl.runtime.signals import USER_INPUTS
+from robotrl.runtime.signals import USER_INPUTS, is_picture
 
 ROUNDING = 0.01  # by which a limit in the file may pass the description's: radians, or a share of a speed or torque
 TRAITS = ("sends_gains", "accepts", "takes_throttle", "takes_pose")
@@ -29,7 +29,7 @@ def judge_robot(policy: Policy, robot: Robot | None) -> Finding:
         problem = f"the policy is for the robot {robot.name!r}, which has no joint {strangers[0]!r}"
     elif idle := [name for name in robot.joints if name not in manifest.joints]:
         problem = f"the policy does not command the joint {idle[0]!r} of {robot.name}"
-    elif lacking := [name for name in policy.inputs if name not in _supplied(robot)]:
+    elif lacking := [name for name in policy.inputs if not _is_supplied(name, policy, robot)]:
         return Finding("robot", False, f"the policy reads {lacking[0]}, and {robot.name} has no such signal")
     elif mismatch := _other_kind(manifest, robot):
         return Finding("robot", False, mismatch)
@@ -40,6 +40,12 @@ def judge_robot(policy: Policy, robot: Robot | None) -> Finding:
         if other.name != manifest.robot and other.joints and set(other.joints) == set(manifest.joints):
             return Finding("robot", False, f"{problem}; its joints are those of {other.name}, so the name may be wrong")
     return Finding("robot", False, problem)
+
+
+def _is_supplied(name: str, policy: Policy, robot: Robot) -> bool:
+    if is_picture(name) and robot.kind == "arm":
+        return name in policy.manifest.cameras or bool(robot.cameras) and name.partition("_")[2] in ("", *robot.cameras)
+    return name in _supplied(robot)
 
 
 def _supplied(robot: Robot) -> set[str]:

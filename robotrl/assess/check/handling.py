@@ -51,9 +51,10 @@ class Handling(JointCourse):
             plain_sweep("backlash", "×", (1.2, 1.5, 2, 3, 4, 6, 8), 1.2),
             NOISE_SWEEP,
         ]
+        told = "object_pos" in subject.policy.inputs
         of_the_cube = [
             plain_sweep("friction", "", (0.5, 0.4, 0.3, 0.2, 0.1, 0.05), 0.5),
-            Sweep("object_error", "mm", (1, 2, 4, 6, 8, 12, 16), 2, misplaced),
+            *[Sweep("object_error", "mm", (1, 2, 4, 6, 8, 12, 16), 2, misplaced)] * told,
         ]
         return of_the_arm + of_the_cube * task_of(subject).has_cube
 
