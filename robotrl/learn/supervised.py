@@ -14,6 +14,7 @@ from robotrl.learn.machine import keep_freed_memory
 from robotrl.learn.metrics import Row
 from robotrl.learn.planners import stored
 from robotrl.networks.planner import Planner
+from robotrl.networks.vision import Sight, sight_of
 from robotrl.robots.description import Robot
 from robotrl.settings import Bounds, Checked, Count, NonNegative, Positive, Seed
 from robotrl.tasks.task import Task
@@ -38,15 +39,20 @@ class FitRecipe(Checked):
 
 
 class Fitter:
-    """`network` learns, and `planner` holds the moving average of its weights."""
+    """`network` learns, and `planner` holds the moving average of its weights. So does `sight`, if there is one."""
 
-    def __init__(self, robot: Robot, task: Task, planner: Planner, recipe: FitRecipe) -> None:
+    def __init__(
+        self, robot: Robot, task: Task, planner: Planner, recipe: FitRecipe, trains_sight: bool = False
+    ) -> None:
         keep_freed_memory()
         self.robot, self.task, self.recipe, self.total_steps = robot, task, recipe, recipe.steps
         self.device = choose(None, recipe.device or ("cuda" if torch.cuda.is_available() else "cpu"))[1]
         self.planner = planner.to(self.device)
         self.network = copy.deepcopy(planner.network)
-        self.optimizer = torch.optim.AdamW(self.network.parameters(), weight_decay=recipe.weight_decay, fused=True)
+        self.sight: Sight | None = copy.deepcopy(sight_of(planner)) if trains_sight else None
+        self.optimizer = torch.optim.AdamW(
+            self._weights(self.network, self.sight), weight_decay=recipe.weight_decay, fused=True
+        )
         self.generator = torch.Generator(self.device).manual_seed(recipe.seed)
         self.steps, self.seconds = 0, 0.0
 
@@ -58,8 +64,8 @@ class Fitter:
 
     def iterate(self) -> Row:
         began, recipe, losses = time.perf_counter(), self.recipe, []
-        weights: Any = list(self.network.parameters())
-        averages: Any = list(self.planner.network.parameters())
+        weights = self._weights(self.network, self.sight)
+        averages = self._weights(self.planner.network, self.sight and sight_of(self.planner))
         for _ in range(min(UPDATES_PER_ROW, recipe.steps - self.steps)):
             self.steps += 1
             share = min(self.steps / WARMUP_UPDATES, (1 + math.cos(math.pi * (self.steps - 1) / recipe.steps)) / 2)
@@ -80,6 +86,10 @@ class Fitter:
         self.seconds += time.perf_counter() - began
         return {"steps": self.steps, "seconds": self.seconds, "steps_per_second": self.steps / self.seconds} | row
 
+    @staticmethod
+    def _weights(network: nn.Module, sight: Sight | None) -> list[Any]:
+        return [*network.parameters(), *(sight.parameters() if sight else ())]
+
     def deployed(self) -> Planner:
         return self.planner
 
@@ -91,11 +101,13 @@ class Fitter:
             "network": self.network.state_dict(),
             "optimizer": self.optimizer.state_dict(),
             "generator": self.generator.get_state(),
-        }
+        } | ({"sight": self.sight.state_dict()} if self.sight else {})
 
     def resume(self, checkpoint: dict[str, Any]) -> None:
         self.steps, self.seconds = checkpoint["steps"], checkpoint["seconds"]
         self.planner.load_state_dict(checkpoint["planner"]["weights"])
         self.network.load_state_dict(checkpoint["network"])
+        if self.sight:
+            self.sight.load_state_dict(checkpoint["sight"])
         self.optimizer.load_state_dict(checkpoint["optimizer"])
         self.generator.set_state(checkpoint["generator"])

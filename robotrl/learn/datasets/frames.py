@@ -1,7 +1,5 @@
 """A data set's frames, copied batch by batch from its Parquet files into arrays on disk."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -9,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from robotrl.errors import InputError
+from robotrl.learn.datasets import layout
 from robotrl.learn.datasets.columns import Source
 from robotrl.learn.datasets.metadata import Episode
+from robotrl.learn.datasets.scratch import let_go, mapped, require_space
 from robotrl.learn.datasets.storage import (
     BATCH_VALUES,
     BadRow,
@@ -20,8 +20,6 @@ from robotrl.learn.datasets.storage import (
     values_in_lists,
     whole_numbers,
 )
-
-MAX_BYTES = 64 * 2**30
 
 
 class Frames:
@@ -35,13 +33,15 @@ class Frames:
             self._check_length(path, listed)
         episodes = sorted((each.episode_index, each.length) for listed in files.values() for each in listed)
         self._count = sum(length for _, length in episodes)
-        self._check_space(8 + sum(4 * len(source.elements) for source in sources.values()))
+        bytes_per_frame = 8 + sum(4 * len(source.elements) for source in sources.values())
+        require_space(self._count * bytes_per_frame, f"{folder}: its {self._count:,} frames")
         self._indices, self._lengths = np.array(episodes, np.int64).T
         self._starts = np.cumsum(self._lengths) - self._lengths
         self.episodes = np.stack([self._starts, self._starts + self._lengths], axis=1)
-        self.signals = {name: _on_disk((self._count, len(each.elements)), np.float32) for name, each in sources.items()}
-        self._times = _on_disk((self._count,), np.float64)
-        self._times[:] = np.nan  # not read yet
+        self.signals = {name: mapped((self._count, len(each.elements)), np.float32) for name, each in sources.items()}
+        self._times = mapped((self._count,), np.float64)
+        for block in self.blocks():
+            self._times[block] = np.nan  # not read yet
         for path, listed in files.items():
             self._read(path, np.array([episode.episode_index for episode in listed]))
         for block in self.blocks():
@@ -51,7 +51,9 @@ class Frames:
     def blocks(self) -> Iterator[slice]:
         """All frames, few enough at a time to compute with."""
         step = max(1, BATCH_VALUES // sum(self._sizes.values()))
-        return (slice(first, min(first + step, self._count)) for first in range(0, self._count, step))
+        for first in range(0, self._count, step):
+            yield slice(first, min(first + step, self._count))
+            self._let_go()
 
     def error_at(self, frame: int, problem: str) -> InputError:
         episode = self._episode_of(frame)
@@ -92,14 +94,6 @@ class Frames:
             which = f"episode {first}" if first == last else f"episodes {first} to {last}"
             raise InputError(f"{path} has {rows:,} frames, but meta lists {expected:,} for {which}")
 
-    def _check_space(self, bytes_per_frame: int) -> None:
-        needed, scratch = self._count * bytes_per_frame, tempfile.gettempdir()
-        problem = f"{self._folder}: its {self._count:,} frames unpack to {needed / 2**30:.3g} GiB"
-        if needed > MAX_BYTES:
-            raise InputError(f"{problem}, more than the limit of {MAX_BYTES // 2**30} GiB")
-        if needed > shutil.disk_usage(scratch).free:
-            raise InputError(f"{problem}, more than is free in {scratch}; set TMPDIR to a larger disk")
-
     def _read(self, path: Path, listed: np.ndarray) -> None:
         with parquet_file(path, list(self._sizes)) as file:
             rows_before = 0
@@ -115,6 +109,10 @@ class Frames:
                         self._copy(batch.filter(pa.array(wanted)), places)
                     except BadRow as error:
                         raise self.error_at(places[error.row], str(error)) from error
+                    self._let_go()
+
+    def _let_go(self) -> None:
+        let_go([self._times, *self.signals.values()])
 
     def _places(self, path: Path, indices: np.ndarray, frames: np.ndarray) -> np.ndarray:
         episodes = np.searchsorted(self._indices, indices)
@@ -133,7 +131,9 @@ class Frames:
     def _copy(self, batch: pa.RecordBatch, places: np.ndarray) -> None:
         self._times[places] = _finite(numbers(batch, "timestamp"), ["timestamp"])[:, 0]
         for signal, source in self._sources.items():
-            values = numbers(batch, source.column, source.column_size)[:, source.elements]
+            values = numbers(batch, source.column, source.column_size, signal in (layout.SUCCESS, layout.TAKEOVER))[
+                :, source.elements
+            ]
             self.signals[signal][places] = _finite(values, [f"{source.column}[{name[:60]}]" for name in source.names])
 
 
@@ -142,9 +142,3 @@ def _finite(values: np.ndarray, names: list[str]) -> np.ndarray:
         row, element = np.argwhere(~fine)[0]
         raise BadRow(row, f"{names[element]} is {values[row, element]:g}".replace(" is nan", " is NaN"))
     return values
-
-
-def _on_disk(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """The file has no name, so it goes with the last array that maps it, even if the process is killed."""
-    with tempfile.TemporaryFile(prefix="robotrl-") as file:
-        return np.memmap(file, dtype, "w+", shape=shape)

@@ -10,7 +10,15 @@ from typing import Any, TypeVar
 
 from robotrl.errors import InputError
 from robotrl.learn.datasets import layout
-from robotrl.learn.datasets.storage import BadRow, batches, parquet_file, read_json, read_json_lines, whole_numbers
+from robotrl.learn.datasets.storage import (
+    BadRow,
+    batches,
+    numbers,
+    parquet_file,
+    read_json,
+    read_json_lines,
+    whole_numbers,
+)
 from robotrl.settings import Checked, Count, Positive, from_mapping, refuse_newer_format
 
 T = TypeVar("T")
@@ -38,6 +46,7 @@ class Info(Checked):
     robot_type: str | None = None
     total_episodes: int | None = None
     chunks_size: Count = layout.FILES_PER_CHUNK
+    video_path: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,7 +100,7 @@ def episodes_by_file(folder: Path, info: Info) -> dict[Path, list[Episode]]:
         if episode.length < 1:
             raise InputError(f"{folder}: episode {episode.episode_index} is empty")
         if (key := tuple(place.values())) not in paths:
-            paths[key] = _data_file(folder, info.data_path, place)
+            paths[key] = file_named(folder, "data_path", info.data_path, place)
         files.setdefault(paths[key], []).append(episode)
     counts = Counter(episode.episode_index for episodes in files.values() for episode in episodes)
     if not counts:
@@ -129,24 +138,34 @@ def _entries_v2(folder: Path, info: Info) -> Iterator[tuple[Episode, dict[str, i
 
 def _entries_v3(folder: Path) -> Iterator[tuple[Episode, dict[str, int]]]:
     columns = ("episode_index", "length", "data/chunk_index", "data/file_index")
+    for index, length, chunk, number in index_rows(folder, columns):
+        yield Episode(index, length), {"chunk_index": chunk, "file_index": number}
+
+
+def index_rows(folder: Path, whole: tuple[str, ...], real: tuple[str, ...] = ()) -> Iterator[tuple[Any, ...]]:
+    """For each episode of a v3.0 data set, the values of some columns of whole numbers, and then of real ones."""
     if not (paths := index_files(folder)):
         raise InputError(f"{folder} lists no episodes: there are no Parquet files in {layout.EPISODES_FOLDER}")
     for path in paths:
-        with parquet_file(path, columns) as file:
-            for batch in batches(file, columns, len(columns)):
+        with parquet_file(path, whole + real) as file:
+            for batch in batches(file, whole + real, len(whole + real)):
                 try:
-                    rows = zip(*(whole_numbers(batch, name).tolist() for name in columns), strict=True)
+                    columns = [whole_numbers(batch, name) for name in whole]
+                    columns += [numbers(batch, name)[:, 0] for name in real]
                 except BadRow as error:
                     raise InputError(f"{path}: {error}") from error
-                for index, length, chunk, number in rows:
-                    yield Episode(index, length), {"chunk_index": chunk, "file_index": number}
+                yield from zip(*(column.tolist() for column in columns), strict=True)
 
 
-def _data_file(folder: Path, template: str, place: dict[str, int]) -> Path:
+def file_named(folder: Path, key: str, template: str, place: Mapping[str, int | str]) -> Path:
     """`str.format` would let the template reach attributes, or ask for a gigabyte of padding."""
-    pattern = rf"\{{({'|'.join(place)})(?::(\d{{0,2}}d))?\}}"
-    name = re.sub(pattern, lambda match: format(place[match[1]], match[2] or ""), template[:1000])
-    problem = f"{folder / layout.INFO}: data_path {template[:200]!r}"
+
+    def filled(match: re.Match[str]) -> str:
+        value = place[match[1]]
+        return value if isinstance(value, str) else format(value, match[2] or "")
+
+    name = re.sub(rf"\{{({'|'.join(place)})(?::(\d{{0,2}}d))?\}}", filled, template[:1000])
+    problem = f"{folder / layout.INFO}: {key} {template[:200]!r}"
     if "{" in name or not name.isprintable():
         raise InputError(f"{problem} should be a path whose only fields are {' and '.join(place)}")
     # Judged by its spelling: Hugging Face's cache links every file to a place outside the folder.

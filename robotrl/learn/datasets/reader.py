@@ -9,8 +9,11 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.learn.datasets import layout
 from robotrl.learn.datasets.columns import POSITIONS, Source, find_sources
+from robotrl.learn.datasets.footage import Footage, find_cameras
 from robotrl.learn.datasets.frames import Frames
+from robotrl.learn.datasets.marks import flag_sources, outcomes
 from robotrl.learn.datasets.metadata import Description, describe, episodes_by_file, read_info
+from robotrl.learn.datasets.scratch import let_go
 from robotrl.learn.datasets.units import METRES, Evidence, Units, joint_units, plausible_range, to_radians
 from robotrl.robots.description import Robot
 
@@ -27,6 +30,9 @@ class Dataset:
     signals: dict[str, np.ndarray]  # [frames, size] float32, mapped from temporary files
     episodes: np.ndarray  # [episodes, 2]: the first frame, and one past the last
     joint_units: dict[str, str]  # what each joint was converted from
+    cameras: dict[str, Footage]  # by signal
+    success: np.ndarray  # [episodes]: 1, 0, or NaN where unmarked
+    takeover: np.ndarray  # [frames] bool: the leader drove, in a policy's place
 
     def __enter__(self) -> "Dataset":
         return self
@@ -37,7 +43,7 @@ class Dataset:
 
 
 def open_dataset(folder: Path, robot: Robot | None = None, units: Units = Units()) -> Dataset:  # noqa: B008
-    """Checks every frame. Without a robot, nothing is reordered or converted but lengths."""
+    """Checks every frame, but no video. Without a robot, nothing is reordered or converted but lengths."""
     description, info = describe(folder), read_info(folder)
     if robot is not None and not robot.joints:
         robot = None
@@ -45,7 +51,8 @@ def open_dataset(folder: Path, robot: Robot | None = None, units: Units = Units(
         sources = find_sources(info, None if robot is None else robot.joints, units)
     except InputError as error:
         raise InputError(f"{folder / layout.INFO}: {error}") from error
-    frames = Frames(folder, episodes_by_file(folder, info), sources)
+    files = episodes_by_file(folder, info)
+    frames = Frames(folder, files, sources | flag_sources(info))
     frames.check_rate(info.fps)
     angles = {name: source for name, source in sources.items() if name in ("joint_pos", "joint_pos_target")}
     converted_from = {}
@@ -63,7 +70,12 @@ def open_dataset(folder: Path, robot: Robot | None = None, units: Units = Units(
     for signal in POSITIONS:
         if signal in sources and not sources[signal].is_si:
             _convert_position(frames, signal, sources[signal], robot, units.lengths)
-    return Dataset(description, frames.signals, frames.episodes, converted_from)
+    signals, flags = {name: frames.signals[name] for name in sources}, frames.signals
+    success = outcomes(folder, frames.episodes, flags.get(layout.SUCCESS))
+    takeover = flags.get(layout.TAKEOVER, np.broadcast_to(0, (frames.episodes[-1, 1], 1)))[:, 0] != 0
+    let_go(signals.values())
+    cameras = find_cameras(folder, info, files)
+    return Dataset(description, signals, frames.episodes, converted_from, cameras, success, np.asarray(takeover))
 
 
 def _joint_units(

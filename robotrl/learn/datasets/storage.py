@@ -42,7 +42,7 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 @contextlib.contextmanager
 def parquet_file(path: Path, columns: Sequence[str]) -> Iterator[pq.ParquetFile]:
     """The file, which has `columns`. Damage that shows while it is read is reported too."""
-    _check_present(path)
+    require_present(path)
     try:
         with path.open("rb") as source:
             file = pq.ParquetFile(source, page_checksum_verification=True, buffer_size=2**20, pre_buffer=False)
@@ -70,7 +70,7 @@ def values_in_lists(file: pq.ParquetFile, column: str) -> int:
     return sum(group.column(leaf).num_values for group in groups for leaf in leaves)
 
 
-def numbers(batch: pa.RecordBatch, name: str, size: int = 1) -> np.ndarray:
+def numbers(batch: pa.RecordBatch, name: str, size: int = 1, flags: bool = False) -> np.ndarray:
     """A column of numbers, or of any kind of list of them, as [rows, size] float64. A null in a list becomes NaN."""
     column = batch.column(name)
     if column.null_count:
@@ -80,6 +80,8 @@ def numbers(batch: pa.RecordBatch, name: str, size: int = 1) -> np.ndarray:
         lengths, column = pc.list_value_length(column).to_numpy(), column.flatten()
     else:
         lengths = np.ones(len(column), int)
+    if flags and pa.types.is_boolean(column.type):
+        column = column.cast(pa.int8())
     if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
         raise BadRow(0, f"{name} holds {kind}, not numbers")
     if (wrong := lengths != size).any():
@@ -102,7 +104,7 @@ def listed(names: Sequence[str], most: int = 16) -> str:
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
-def _check_present(path: Path) -> None:
+def require_present(path: Path) -> None:
     try:
         if not path.is_file():
             raise InputError(f"{path} is missing; was the data set copied or downloaded whole?")
@@ -115,5 +117,5 @@ def _check_present(path: Path) -> None:
 
 
 def _text(path: Path, limit: int) -> str:
-    _check_present(path)
+    require_present(path)
     return read_json_text(path, limit)

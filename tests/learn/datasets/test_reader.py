@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from robotrl.errors import InputError
-from robotrl.learn.datasets import frames, storage
+from robotrl.learn.datasets import frames, scratch, storage
 from robotrl.learn.datasets.reader import Description, Units, describe, open_dataset
 from tests.support.datasets import put, users_dataset, wave, with_column
 
@@ -237,5 +237,5 @@ def test_missing_files_and_folders(tmp_path, refused):
 
 
 def test_the_limit_of_size(tmp_path, refused, monkeypatch):
-    monkeypatch.setattr(frames, "MAX_BYTES", 1000)
+    monkeypatch.setattr(scratch, "MAX_BYTES", 1000)
     refused(users_dataset(tmp_path, EPISODES), "its 36 frames unpack to .* more than the limit")
