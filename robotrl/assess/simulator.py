@@ -1,29 +1,43 @@
 """One simulated robot with joints and all its shapes, and the `sim` driver."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from robotrl.assess.drone import SimFlightDriver
 from robotrl.assess.hoist import Hoist
 from robotrl.assess.lockstep import Conditions, Lockstep, SimConnection, Start, hold_base
 from robotrl.errors import InputError, unknown
+from robotrl.robots.cameras import Camera, camera_name
 from robotrl.robots.description import Robot
 from robotrl.robots.scene import full_scene
 from robotrl.robots.servo import follow
 from robotrl.runtime.driver import Driver, JointCommand, Reading, Setup
+from robotrl.runtime.images import Size, pixels_of_signal
+from robotrl.runtime.manifest import View
 from robotrl.runtime.rotations import quat_from_rpy, rotation_matrix
-from robotrl.runtime.signals import Array, Signals
+from robotrl.runtime.signals import Array, Signals, is_picture
 
-__all__ = ["LIMP_DAMPING", "NOISE", "Conditions", "SimConnection", "SimDriver", "Simulator", "Start"]
+if TYPE_CHECKING:
+    from robotrl.assess.webcam import Webcam
+
+__all__ = ["LIMP_DAMPING", "NOISE", "Conditions", "SimConnection", "SimDriver", "Simulator", "Start", "needs_cube"]
 
 NOISE = {"joint_pos": 0.005, "joint_vel": 0.5, "imu_quat": 0.01, "imu_gyro": 0.1}
 ARM_NOISE = {"joint_pos": 0.001, "joint_vel": 0.05, "object_pos": 0.001}
 LIMP_DAMPING = 1.0
 SINKING_SECONDS = 2.5
 HELD_CLEARANCE = 0.5  # metres
+PICTURE_SAMPLES = 3  # rays along the side of a policy's pixel
+
+
+def needs_cube(signals: Iterable[str]) -> bool:
+    return any(name == "object_pos" or is_picture(name) for name in signals)
 
 
 class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
@@ -114,6 +128,39 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
     def command(self, command: JointCommand, torque: Array | float = 0.0) -> None:
         """Takes effect after the delay. `torque` is added to that of the gains."""
         self._send((command, torque))
+
+    def camera_of(self, signal: str, views: Mapping[str, View]) -> Camera:
+        """Where a policy's manifest has that picture's camera, or else as the robot's description does."""
+        robot = self.robot
+        if signal in views and robot.tool:
+            return Camera.of_view(views[signal], robot.model, robot.tool)
+        return robot.cameras[camera_name(robot.cameras, signal.partition("_")[2], robot.name)]
+
+    def frame(self, camera: str | Camera = "", size: Size = (480, 640), depth: bool = False) -> NDArray:
+        """[height, width, 3] of 8-bit RGB, or [height, width] of metres. By default from the robot's first camera."""
+        if isinstance(camera, str):
+            camera = self.robot.cameras[camera_name(self.robot.cameras, camera, self.robot.name)]
+        return pixels_of_signal(self._picture(camera, size, 1, depth))
+
+    def pictures(self, inputs: Mapping[str, tuple[int, ...]], views: Mapping[str, View]) -> Signals:
+        """Those of a policy's inputs that are pictures. `views` is its manifest's `cameras`."""
+        return {
+            name: self._picture(self.camera_of(name, views), (shape[1], shape[2]), PICTURE_SAMPLES, name == "depth")
+            for name, shape in inputs.items()
+            if is_picture(name)
+        }
+
+    def _picture(self, camera: Camera, size: Size, samples: int, depth: bool) -> Array:
+        pose, edge = np.eye(7)[3], 0.0
+        if cube := self.scene.cube:
+            pose, edge = self.data.qpos[cube.qpos :][:7], 2 * self.model.geom_size[cube.geom, 0]
+        return self._webcam.picture(camera, self.joint_pos, pose, edge, size, samples, depth)
+
+    @functools.cached_property
+    def _webcam(self) -> "Webcam":
+        from robotrl.assess.webcam import Webcam  # torch takes seconds to import
+
+        return Webcam(self.robot)
 
     def _hand(self) -> int:
         return int(self.model.joint(self.robot.joints[self.robot.tool_joints()[-1]]).bodyid[0])

@@ -11,9 +11,10 @@ import torch
 from robotrl.export.onnx_file import Exportable, to_onnx
 from robotrl.files import write_atomically
 from robotrl.robots.description import Robot
-from robotrl.runtime.manifest import Manifest
+from robotrl.runtime.manifest import Manifest, View
 from robotrl.runtime.policy import Policy
 from robotrl.settings import to_mapping
+from robotrl.tasks.arm.task import ArmTask
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.own import origin_of
 from robotrl.tasks.task import Task
@@ -39,8 +40,17 @@ def describe_policy(robot: Robot, task: Task, versions: dict[str, str], seed: in
         versions=versions,
         seed=seed,
         task_origin=origin_of(task),
+        cameras=_views(robot, task),
         **robot.manifest_entries(),
     )
+
+
+def _views(robot: Robot, task: Task) -> dict[str, View]:
+    """A policy from a real arm's videos has none: nothing says where those cameras were."""
+    if not (isinstance(task, ArmTask) and task.simulated and robot.tool):
+        return {}
+    cameras = task.vision.cameras(robot)
+    return {signal: robot.cameras[name].view(robot.model, robot.tool) for signal, name in cameras.items()}
 
 
 def export_policy(

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from robotrl.errors import InputError
 from robotrl.networks.observe import Part, Signals, Term
+from robotrl.robots.cameras import camera_name
+from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import SCALAR
 from robotrl.settings import Bounds, Checked
 
@@ -18,6 +20,7 @@ PICTURE_NAME = re.compile(r"depth|image(_\w+)?", re.ASCII)
 LARGEST_MAP = 32  # cells along a heat map's shorter side
 COLOUR_GAIN, DEPTH_GAIN = 4.0, 15.0  # bring a picture's contrasts to about 1
 KEYPOINT_SIZE = 3
+PLACE_WEIGHT = 20.0
 
 PictureSize = Annotated[tuple[int, int], Bounds(16, 256)]
 
@@ -40,8 +43,12 @@ class Vision(Checked):
         if len(set(self.signals)) < len(self.signals):
             raise InputError("one camera is named twice")
 
-    def camera_of(self, signal: str) -> str:
-        return signal.partition("_")[2] or self.camera
+    def cameras(self, robot: Robot) -> dict[str, str]:
+        """The name of the robot's camera that gives each signal in simulation."""
+        return {
+            signal: camera_name(robot.cameras, signal.partition("_")[2] or self.camera, robot.name)
+            for signal in self.signals
+        }
 
     def shape_of(self, signal: str) -> tuple[int, int, int]:
         return (1 if signal == DEPTH else 3, *self.size)
@@ -82,15 +89,28 @@ class Encoder(Part):
         place, square = (heat.softmax(dim=2) @ self.moments).split([2, 1], dim=2)
         return torch.cat([place, ((square - (place * place).sum(dim=2, keepdim=True)).relu() + 1e-3).sqrt()], dim=2)
 
+    def loss(self, pictures: Tensor, places: Tensor) -> Tensor:
+        """Of keypoints that belong at [N, keypoints, 2] `places`: each should share its heat among the nearest cells."""
+        heat, (height, width) = self.heat(pictures), self.cells
+        x, y = (
+            (1 - (places[..., axis, None].clamp(-edge, edge) - centres).abs() * cells / 2).relu()
+            for axis, centres, cells, edge in (
+                (0, self.moments[:width, 0], width, 1 - 1 / width),
+                (1, self.moments[::width, 1], height, 1 - 1 / height),
+            )
+        )
+        surprise = -(heat.log_softmax(dim=2) * (y[..., None] * x[..., None, :]).flatten(2)).sum(dim=2)
+        return surprise.mean() + PLACE_WEIGHT * (self.keypoints(heat)[..., :2] - places).abs().mean()
+
 
 class Sight(Term):
-    """The keypoints of each picture in turn. It is an observer's first term, and the only kind that has weights."""
+    """The keypoints of each picture in turn. It is an observer's first term."""
 
     provides = "keypoints"
 
     def __init__(self, vision: Vision) -> None:
         super().__init__()
-        self.signals = vision.signals
+        self.signals, self.size = vision.signals, vision.size
         self.encoders = nn.ModuleDict({signal: Encoder(vision, signal) for signal in vision.signals})
         self.mirror = SCALAR * (KEYPOINT_SIZE * vision.keypoints * len(vision.signals))
 

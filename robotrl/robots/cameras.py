@@ -5,13 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
+import mujoco
 import numpy as np
 
 from robotrl.errors import InputError, unknown
+from robotrl.runtime.manifest import View
+from robotrl.runtime.rotations import rotation_matrix
 from robotrl.runtime.signals import Array
 from robotrl.settings import Bounds, Checked
 
 Point = Annotated[tuple[float, float, float], Bounds(-100, 100)]
+TO_MUJOCO = (1, -1, -1)  # whose cameras look along -z, with y up
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Camera(Checked):
 
     pos: Point
     look_at: Point
-    fovy_deg: Annotated[float, Bounds(5, 150)] = 45.0  # from the picture's top to its bottom
+    fovy_deg: Annotated[float, Bounds(1, 179)] = 45.0  # from the picture's top to its bottom
     up: Point = (0.0, 0.0, 1.0)
     on_tool: bool = False
 
@@ -42,6 +46,24 @@ class Camera(Checked):
     def half_height(self) -> float:
         """Of what it sees at a distance of 1."""
         return float(np.tan(np.radians(self.fovy_deg) / 2))
+
+    def view(self, model: mujoco.MjModel, tool: str) -> View:
+        """As a policy's manifest has it."""
+        site, quat = model.site(tool), np.zeros(4)
+        turn, shift = (rotation_matrix(site.quat), site.pos) if self.on_tool else (np.eye(3), np.zeros(3))
+        mujoco.mju_mat2Quat(quat, (turn @ self.frame[:3, :3] * TO_MUJOCO).ravel())
+        body = (model.body(site.bodyid[0]).name or tool) if self.on_tool else ""
+        return View(self.fovy_deg, tuple((turn @ self.pos + shift).tolist()), tuple(quat.tolist()), body)
+
+    @staticmethod
+    def of_view(view: View, model: mujoco.MjModel, tool: str) -> "Camera":
+        site = model.site(tool)
+        if view.body not in ("", model.body(site.bodyid[0]).name or tool):
+            raise InputError(f"a simulated camera is fixed to the base or to the tool's body, not to {view.body!r}")
+        turn, shift = (rotation_matrix(site.quat), site.pos) if view.body else (np.eye(3), np.zeros(3))
+        _, up, back = (turn.T @ rotation_matrix(np.array(view.quat))).T
+        pos = (view.pos - shift) @ turn
+        return Camera(tuple(pos), tuple(pos - back), view.fovy_deg, tuple(up), bool(view.body))
 
 
 def check_cameras(cameras: Mapping[str, Camera], kind: str, source: object) -> None:

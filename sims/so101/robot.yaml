@@ -16,3 +16,8 @@ joints:
   wrist_flex: {default_pos: 1.4}
   # LeRobot halves the gripper's torque, so that it can squeeze for long.
   gripper: {max_torque: 1.47}
+
+# For policies that read pictures. Neither is a measured mount: put your own camera here, or describe where it is.
+cameras:
+  front: {pos: [0.5, 0, 0.34], look_at: [0.19, 0, 0.03], fovy_deg: 43}
+  wrist: {pos: [-0.08, 0.05, 0.01], look_at: [0.01, 0, 0.01], up: [0, 1, 0], fovy_deg: 70, on_tool: true}

@@ -72,6 +72,28 @@ def _gemm(program: Program, node: Node) -> list[Value]:
     return [result]
 
 
+def _convolution(program: Program, node: Node) -> list[Value]:
+    """Each window is a strided view of the padded input."""
+    source, kernels = program.view(node.inputs[0]), program.view(node.inputs[1])
+    axes = source.ndim - 2
+    if node.attribute("group", 1) != 1 or node.attribute("auto_pad", b"NOTSET") not in (b"NOTSET", b"VALID"):
+        raise Untranslatable("it has groups, or automatic padding")
+    pads, strides = node.attribute("pads", [0] * 2 * axes), node.attribute("strides", [1] * axes)
+    dilations, lengths = node.attribute("dilations", [1] * axes), source.shape[2:]
+    padded = program.new((*source.shape[:2], *(np.add(lengths, pads[:axes]) + pads[axes:]).tolist()))
+    program.assign(padded, "0")
+    inside = (slice(before, before + length) for before, length in zip(pads, lengths, strict=False))
+    program.assign(padded[(..., *inside)], "{0}", source)
+    spans = [(length - 1) * gap + 1 for length, gap in zip(kernels.shape[2:], dilations, strict=True)]
+    windows = padded.seen(np.lib.stride_tricks.sliding_window_view, spans, range(2, source.ndim))
+    windows = windows[(..., *(slice(None, None, step) for step in (*strides, *dilations)))]
+    windows = windows.seen(np.moveaxis, 1, 1 + axes)[:, None]
+    result = _sum_of_products(program, 1 + axes, windows, kernels[(slice(None), *[None] * axes)])
+    if (bias := node.optional(2)) is not None:
+        result = program.compute("{0} + {1}", result, program.view(bias)[(..., *[None] * axes)])
+    return [result]
+
+
 def _einsum(program: Program, node: Node) -> list[Value]:
     sources, arrow, kept = node.attribute("equation").decode().replace(" ", "").partition("->")
     terms = sources.split(",")
@@ -153,6 +175,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(_REDUCTIONS, _reduce),
     "ArgMax": _position_of_best,
     "ArgMin": _position_of_best,
+    "Conv": _convolution,
     "CumSum": _cumulative_sum,
     "Einsum": _einsum,
     "Gemm": _gemm,

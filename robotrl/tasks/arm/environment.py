@@ -11,6 +11,7 @@ from robotrl.networks.rotations import from_rotation_vector
 from robotrl.robots.servo import follow
 from robotrl.tasks.arm.randomization import ArmRandomization
 from robotrl.tasks.arm.world import ArmWorld
+from robotrl.tasks.cameras.rig import Rig
 from robotrl.tasks.delay import DelayLine
 from robotrl.tasks.episodes import Episodes, Step, tamed
 from robotrl.tasks.starts import Start, pose_of, start_of
@@ -39,6 +40,11 @@ class ArmEnvironment(Episodes):
         self._max_speed = torch.tensor(robot.max_speed, dtype=torch.float32, device=device)
         self._backlash = torch.tensor(robot.backlash, dtype=torch.float32, device=device)
         self._substep_ends = torch.arange(1, engine.substeps + 1, device=device)[:, None] / (engine.substeps * hz)
+        self.rig = None
+        if task.vision.signals or task.seen_by is not None:
+            self.rig = Rig(robot, task.vision, task.seen_by, randomization.camera, worlds, hz, self.dice)
+        self.last_seen = torch.zeros(worlds, 3, device=device)
+        self._middle = torch.tensor(robot.workspace, device=device).mean(dim=1) * (torch.arange(3, device=device) < 2)
         # A user's goal, [worlds, 3], in place of random ones.
         self.steering: Tensor | None = None
 
@@ -61,6 +67,8 @@ class ArmEnvironment(Episodes):
             **{name: getattr(self, name) for name in own},
             **self.command_delay.tensors("command_delay"),
             **self.object_delay.tensors("object_delay"),
+            **{f"rig.{name}": tensor for name, tensor in (self.rig.tensors() if self.rig else {}).items()},
+            **({} if self.task.seen_by is None else {"last_seen": self.last_seen}),
         }
 
     def _idle_commands(self) -> Mapping[str, Tensor]:
@@ -95,9 +103,15 @@ class ArmEnvironment(Episodes):
         world, dice, settings = self.world, self.dice, self.randomization
         noise = dice.within(settings.joint_pos_noise, *self.joint_bias.shape) * world.joint_unit
         signals = {"joint_pos": world.state.joint_pos + self.joint_bias + noise, "goal_pos": world.goal.clone()}
+        if self.rig:
+            signals |= self.rig.look(world.state, world.cube_size, fresh)
         if self.task.has_cube:
             noise = dice.within(settings.object_noise, self.worlds, 3)
             signals["object_pos"] = self.object_delay(world.cube_pos, fresh)[:, 0] + self.object_bias + noise
+            if self.rig and self.task.seen_by is not None:
+                known = torch.where(fresh[:, None], self._middle, self.last_seen)
+                signals["object_pos"] = torch.where(self.rig.shows_cube()[:, None], signals["object_pos"], known)
+                self.last_seen.copy_(signals["object_pos"])
         return signals
 
     def _restart(self, rows: Rows) -> None:
@@ -130,4 +144,6 @@ class ArmEnvironment(Episodes):
             (world.hidden, torch.column_stack([drawn.friction, drawn.cube_mass, delay])),
         ):
             rows.put(target, values)
+        if self.rig:
+            self.rig.restart(rows)
         rows.put(self.last_age, float(round(task.episode_seconds * task.control_hz)))

@@ -8,6 +8,7 @@ import torch
 from robotrl.engines.protocol import Parameters
 from robotrl.robots.scene import LARGEST_CUBE
 from robotrl.settings import Bounds, NonNegative, Range
+from robotrl.tasks.cameras.randomization import CameraRandomization
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.randomization import Delay, PositiveScale, Scale, Variation, draw_scales
 
@@ -43,6 +44,7 @@ class ArmRandomization(Variation):
     object_noise: NonNegative = 0.002
     """Metres."""
     object_bias: NonNegative = 0.002
+    camera: CameraRandomization = CameraRandomization()
 
     def draw(self, dice: Dice, rows: int, joints: int) -> Parameters:
         return Parameters(

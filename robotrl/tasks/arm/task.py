@@ -9,7 +9,8 @@ from tyro.conf import Suppress
 
 from robotrl.engines.protocol import Engine
 from robotrl.networks.arm import NEAR, Gaps, JointSteps, LastTarget, Lead
-from robotrl.networks.observe import Observer
+from robotrl.networks.locator import Locator
+from robotrl.networks.observe import Observer, Term
 from robotrl.networks.rotations import heading_features
 from robotrl.networks.vision import Sight, Vision
 from robotrl.robots.description import Robot
@@ -46,6 +47,8 @@ class ArmTask(Task):
     """The fastest that the policy can move a target, in radians per second."""
     start_spread: NonNegative = 0.2
     """Radians from the default pose, at the start."""
+    seen_by: str | None = None
+    """A camera of the robot. `object_pos` then stands still while that cannot see the cube."""
     vision: Suppress[Vision] = Vision()  # `distill --camera` and `imitate` set it
 
     def environment(self, engine: Engine, randomization: ArmRandomization, seed: int) -> ArmEnvironment:
@@ -56,7 +59,8 @@ class ArmTask(Task):
         return ("object_pos", "goal_pos") if self._is_told_of_cube or self.vision.locates else ("goal_pos",)
 
     def observe(self, robot: Robot) -> Observer:
-        sight = [Sight(self.vision)] if self.vision.signals else []
+        sight: list[Term] = [Sight(self.vision)] if self.vision.signals else []
+        sight += [Locator(robot, self.vision)] if self.vision.locates else []
         return Observer([], [*sight, LastTarget(robot), Lead(robot), Gaps(robot, self.points())], 1, Mirror())
 
     def act(self, robot: Robot) -> JointSteps:
