@@ -21,17 +21,18 @@ class Goal:
     One that cannot be used is a fault until another replaces it. Any thread may set them.
     """
 
-    def __init__(self, policy: Policy, profile: Profile) -> None:
+    def __init__(self, policy: Policy, profile: Profile, box: Box | None = None) -> None:
         flies, self._wanted = policy.manifest.multirotor is not None, "goal_pos" in policy.inputs
         self._reads_velocity = "goal_vel" in policy.inputs
         # Where a goal may lie; None for a policy that takes none.
-        self.box = _within_fence(profile.flight) if flies else Box.trained(policy, "goal_pos") if self._wanted else None
+        box = box or (_within_fence(profile.flight) if flies else None)
+        self.box = box or (Box.trained(policy, "goal_pos") if self._wanted else None)
         if self._wanted and self.box is None:
             raise InputError(f"{policy.path} does not say which three ranges of goal_pos it was trained on")
         self._speeds = Box.trained(policy, "goal_vel") or Box(np.full(3, -TOP_SPEED), np.full(3, TOP_SPEED), "")
         self._margin = 0.0 if flies else profile.limits.goal_margin
         self._timeout, self._frame = profile.limits.command_timeout, profile.frame_for(policy.manifest.kind)
-        self._required = self._wanted and not flies  # a drone without one hovers
+        self._required = self._wanted and box is None  # without one, a drone hovers and a wheeled robot stands
         self._still = np.zeros(3)
         self.forget()
 

@@ -1,4 +1,4 @@
-"""What the supervisors of jointed and of flying robots share: the states, the policy and the user's goal.
+"""What the supervisors of all kinds of robot share: the states, the policy and the user's goal.
 
 A supervisor has no clock, thread or connection of its own; the control loop supplies those.
 """
@@ -32,10 +32,10 @@ class Supervision(ABC, Generic[CommandT]):
     rescue: Rescue
     memo: Array  # what `rescue` must know of the last step; always of one size
 
-    def __init__(self, policy: Policy, setup: Setup, dry_run: bool) -> None:
+    def __init__(self, policy: Policy, setup: Setup, dry_run: bool, goal: Goal | None = None) -> None:
         self._policy, self._profile, self._dry_run = policy, setup.profile, dry_run
         self._feed = policy.bind()
-        self.goal = Goal(policy, setup.profile)
+        self.goal = goal or Goal(policy, setup.profile)
         self.state = State.IDLE
         self.fault: Fault | None = Fault("missing_signal", "nothing has been read yet")
         self.inference = 0.0  # seconds, in the last step
@@ -48,6 +48,11 @@ class Supervision(ABC, Generic[CommandT]):
     def airborne(self) -> bool:
         """A flight that we began has not ended."""
         return False
+
+    @property
+    def activity(self) -> str:
+        """What a robot that finds its own way is doing while it runs."""
+        return ""
 
     @property
     def needs_steps(self) -> bool:

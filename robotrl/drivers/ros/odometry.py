@@ -18,14 +18,22 @@ CONJUGATE = np.array([1.0, -1.0, -1.0, -1.0])
 
 
 class Position(Newest):
-    """`base_pos` and `base_vel` in the odometry's frame, to whose heading it also turns the reading's `imu_quat`."""
+    """`base_pos` and `base_vel` in the odometry's frame, to whose heading it also turns the reading's `imu_quat`.
 
-    def __init__(self, node: Node, connection: RosConnection, setup: Setup) -> None:
+    It `gives_attitude` in the place of an IMU that the robot lacks.
+    """
+
+    def __init__(self, node: Node, connection: RosConnection, setup: Setup, gives_attitude: bool = False) -> None:
         super().__init__(node, Odometry, connection.odom, setup.clock)
         self._frame, self._max_variance = setup.profile.frame_for(setup.kind), connection.max_position_variance
         self._mounting = quat_from_rpy(np.radians(setup.profile.imu_rpy_deg))
         self._turn, self._turned_for = np.array([1.0, 0, 0, 0]), None
         self.doubt = ""  # why the estimate is not to be trusted
+        self._gives_attitude = gives_attitude
+
+    @property
+    def message(self) -> Odometry | None:
+        return self._message
 
     def add_to(self, reading: Reading) -> None:
         if (message := self._poll(reading)) is None:
@@ -41,6 +49,9 @@ class Position(Newest):
             reading.signals["base_pos"] = xyz(message.pose.pose.position)
             reading.signals["base_vel"] = rotation_matrix(quat / length) @ xyz(message.twist.twist.linear)
             reading.arrived["base_pos"] = reading.arrived["base_vel"] = self._arrived
+            if self._gives_attitude:
+                reading.signals |= {"imu_quat": quat, "imu_gyro": xyz(message.twist.twist.angular)}
+                reading.arrived["imu_quat"] = reading.arrived["imu_gyro"] = self._arrived
             variance = max(message.pose.covariance[i] for i in (0, 7, 14))
             excess = f"{self._topic} gives a variance of {variance:.3g} m², beyond {self._max_variance:g}"
             self.doubt = "" if variance <= self._max_variance else excess
