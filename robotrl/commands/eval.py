@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import torch
-from tyro.conf import Positional
+from tyro.conf import FlagCreatePairsOff, Positional
 
 from robotrl.assess import side_by_side
+from robotrl.assess.blind import blinded
 from robotrl.assess.courses import Course, read_courses
 from robotrl.assess.crossing import cross_courses, describe_crossings, on_rough_ground
 from robotrl.assess.episodes import describe_episodes, score_episodes
@@ -66,6 +67,8 @@ class EvalSettings(Checked):
     terrain: tuple[str, ...] = ()
     """Courses for a walk to cross, in place of the conditions: stairs, slopes, bumps, blocks, soft, or rough for all.
     Each may have its size in metres or degrees, and a hill its way: stairs-up=0.17 slopes=25."""
+    blind: FlagCreatePairsOff[bool] = False
+    """Hide the cube from an arm's policy, to measure chance: pictures are black, and object_pos is mid-table."""
 
 
 def evaluate(settings: EvalSettings, policy: Policy | None = None) -> Outcome:
@@ -81,6 +84,8 @@ def evaluate(settings: EvalSettings, policy: Policy | None = None) -> Outcome:
     policy = policy or Policy(settings.policy, simulated=True)
     task, robot = task_for(policy, settings.task), robot_for(policy, settings.robot)
     task.require_fit(robot)
+    if settings.blind and not (task.kind == "arm" and task.has_cube):
+        raise InputError(f"--blind hides an arm's cube, and the task {task.name} has none")
     vet(task, robot)
     judge = _crossing if settings.terrain else _judge_of(task)
     figures, lines = judge(settings, policy, robot, task, sim, device)
@@ -159,7 +164,8 @@ def _whole_episodes(
     scene = None if robot.name == GYM else full_scene(robot, settings.model, cube=task.has_cube)
     seed = settings.seed + EVALUATION_SEED_OFFSET
     environment = task.simulate(robot, settings.episodes, seed, None, sim, device, settings.max_contacts, scene)
-    figures = score_episodes(environment, Player(policy, robot, task))
+    player = Player(policy, robot, task)
+    figures = score_episodes(environment, blinded(player, robot) if settings.blind else player)
     return figures, describe_episodes(figures)
 
 
