@@ -1,23 +1,36 @@
 """A control loop on the profile's driver, with its log: what `robotrl run` and the ROS node both open."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from robotrl.drivers import open_driver
+from robotrl.drivers.cameras.sense import Cameras
 from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.recorder import Recorder
+from robotrl.runtime.senses import Sense
 
 
 @contextlib.contextmanager
 def open_controller(
-    policy: Policy, setup: Setup, log: Path | None, dry_run: bool, remote: bool, hold_to_run: bool
+    policy: Policy,
+    setup: Setup,
+    log: Path | None,
+    dry_run: bool,
+    remote: bool,
+    hold_to_run: bool,
+    every_camera: bool = False,
+    senses: Sequence[Sense] = (),
 ) -> Iterator[tuple[ControlLoop, Callable[[], str]]]:
     """The loop, and a function that says why the log is not complete. The log outlasts the loop's safe stop."""
-    with contextlib.nullcontext() if log is None else Recorder(log, policy.manifest, dry_run=dry_run) as recorder:
+    with (
+        contextlib.nullcontext() if log is None else Recorder(log, policy.manifest, dry_run=dry_run) as recorder,
+        contextlib.closing(Cameras(policy, setup, every_camera)) as cameras,
+    ):
         hooks = [recorder] if recorder else []
-        driver = open_driver(setup)
-        with ControlLoop(policy, driver, dry_run=dry_run, remote=remote, hold_to_run=hold_to_run, hooks=hooks) as loop:
+        driver = open_driver(cameras.left_to_driver(setup))
+        options = {"dry_run": dry_run, "remote": remote, "hold_to_run": hold_to_run}
+        with ControlLoop(policy, driver, **options, hooks=hooks, senses=[cameras, *senses]) as loop:
             yield loop, lambda: recorder.problem if recorder else ""

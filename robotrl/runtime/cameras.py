@@ -65,8 +65,8 @@ class Marker(Checked):
     camera: str
     dictionary: str = "4X4_50"  # OpenCV's name, less DICT_
     ids: Annotated[tuple[int, ...], Bounds(0)] = (0,)
-    size: Annotated[float, Bounds(0.005, 1)] = 0.024  # along the black square's edge
-    depth: Annotated[float, Bounds(0, 1)] = 0.015  # of the object's centre behind a marker
+    size: Annotated[float, Bounds(0.005, 1)] = 0.02  # along the black square's edge
+    depth: Annotated[float, Bounds(0, 1)] = 0.013  # of the object's centre behind a marker
 
     def __post_init__(self) -> None:
         super().__post_init__()

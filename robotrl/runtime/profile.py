@@ -233,8 +233,8 @@ def load_profile(profile: str | Path, connect: Sequence[str] = ()) -> Profile:
     return _with_paths(profile, lambda named: folder / os.path.expanduser(named)).connected(connect)  # noqa: PTH111
 
 
-def save_profile(profile: Profile, path: Path, comment: str = "") -> None:
-    """A file already at `path` is kept beside it, as `.previous`."""
+def save_profile(profile: Profile, path: Path, comment: str = "", keep_previous: bool = True) -> None:
+    """A file already at `path` is kept beside it, as `.previous`, unless told otherwise."""
     folder = path.parent.absolute()
     values = to_mapping(_with_paths(profile, lambda p: p.relative_to(folder) if folder in p.parents else p))
     if profile.flight == Flight():
@@ -248,7 +248,7 @@ def save_profile(profile: Profile, path: Path, comment: str = "") -> None:
         del values["cameras"], values["marker"]
     text = "".join(f"# {line}\n" for line in comment.splitlines())
     text += yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    write_atomically(path, text.encode(), keep_previous_as=path.with_name(f"{path.name}.previous"))
+    write_atomically(path, text.encode(), path.with_name(f"{path.name}.previous") if keep_previous else None)
 
 
 def _with_paths(profile: Profile, change: Callable[[Path], Path]) -> Profile:

@@ -53,6 +53,11 @@ class Lens:
         undistort = cv2.fisheye.undistortPoints if self.fisheye else cv2.undistortPoints
         return undistort(points, self.matrix, self.distortion).reshape(-1, 2)
 
+    def pixels(self, cv2: Any, places: NDArray) -> NDArray:
+        """[N, 2]: where these points in the camera's frame are seen."""
+        project, still = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints, np.zeros(3)
+        return project(places.reshape(-1, 1, 3), still, still, self.matrix, self.distortion)[0].reshape(-1, 2)
+
     def to_yaml(self, name: str) -> bytes:
         """As ROS's camera_calibration writes it, so that a camera's node can load it too."""
         assert self.size is not None and not self.fisheye
