@@ -5,6 +5,7 @@ heading matters, and the quaternion enters only by products of two of its parts,
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -83,6 +84,16 @@ class RatesAndThrust(FlightActuator):
         return torch.cat([thrust, commands["body_rate_target"] / self.max_rates], dim=1)
 
 
+class Modelled(NamedTuple):
+    """What the model of the vehicle makes of a step."""
+
+    turn: Tensor  # body to world
+    push: Tensor  # m/s², in the world's frame
+    twist: Tensor  # as an action: the unexplained angular acceleration, or the body rates lately asked for
+    effect: Tensor  # the rotors' acceleration along the body's z, and the angular ones as actions
+    memory: list[Tensor]
+
+
 class FlightObserver(Observer, Part):
     """The way to the goal, cut to `reach`; the motion; and what a model of the vehicle makes of the past.
 
@@ -127,9 +138,9 @@ class FlightObserver(Observer, Part):
         self.constant("goal_decays", 1 - blends)
         self.constant("goal_rates", blends * control_hz)
 
-    def forward(self, signals: Signals, memory: Tensor) -> Observation:
+    def model(self, signals: Signals, memory: Tensor) -> Modelled:
         # `started` is 0 or 1, and `speed` is less that at hover, so that zeros are a fresh start.
-        started, speed, last_vel, last_gyro, push, twist, *goal = memory.split(self._memory_parts, dim=1)
+        started, speed, last_vel, last_gyro, push, twist, *_ = memory.split(self._memory_parts, dim=1)
         vel, gyro, action = signals["base_vel"], signals["imu_gyro"], signals["last_action"]
         turn = self.rotations.matrix(signals["imu_quat"])
 
@@ -142,32 +153,35 @@ class FlightObserver(Observer, Part):
         spin_up = (gyro - last_gyro) * self.spin_up * started
         if isinstance(self.actuator, RotorThrusts):
             twist = torch.lerp(twist, spin_up - past[:, 1:], self._blend(TWIST_SECONDS))
-            twist, effect = twist.clamp(-LARGEST_TWIST, LARGEST_TWIST), [now]
+            twist, effect = twist.clamp(-LARGEST_TWIST, LARGEST_TWIST), now
         else:  # the autopilot decides the torque, and trims it; what matters is the rates that are still on their way
-            twist, effect = torch.lerp(twist, action[:, 1:], self._blend(LINK_SECONDS)), [now[:, :1], spin_up]
+            twist = torch.lerp(twist, action[:, 1:], self._blend(LINK_SECONDS))
+            effect = torch.cat([now[:, :1], spin_up], dim=1)
+        return Modelled(turn, push, twist, effect, [torch.ones_like(started), speed, vel, gyro, push, twist])
 
+    def forward(self, signals: Signals, memory: Tensor) -> Observation:
+        turn, push, twist, effect, kept = self.model(signals, memory)
         # Large errors are cut, so that a far or sudden goal asks for no more than a near one that is well trained.
-        way = _cut(signals["goal_pos"] - signals["base_pos"], self.reach)
-        miss, motion = self.approach_rate * way - vel, []
+        way = cut(signals["goal_pos"] - signals["base_pos"], self.reach)
+        miss, motion = self.approach_rate * way - signals["base_vel"], []
         if self.moving:
             goal_vel = signals["goal_vel"]
             twice = torch.cat([goal_vel, goal_vel], dim=1)
-            gained = twice - goal[0]  # on two lagging copies of it
-            goal = [twice - gained * self.goal_decays]
-            quick, slow = (_cut(pull, LARGEST_GOAL_PULL) for pull in (gained * self.goal_rates).split(3, dim=1))
+            gained = twice - memory[:, -6:]  # on two lagging copies of it
+            kept.append(twice - gained * self.goal_decays)
+            quick, slow = (cut(pull, LARGEST_GOAL_PULL) for pull in (gained * self.goal_rates).split(3, dim=1))
             miss, motion = miss + goal_vel, [goal_vel, slow, quick - slow]
-        vectors = [way, _cut(miss, LARGEST_MISS), push, *motion]
+        vectors = [way, cut(miss, LARGEST_MISS), push, *motion]
         seen = (torch.stack(vectors, dim=1) @ turn).flatten(1)
-        features = torch.cat([turn[:, 2], seen, gyro, action, *effect, twist], dim=1)
-        memory = torch.cat([torch.ones_like(started), speed, vel, gyro, push, twist, *goal], dim=1)
-        return Observation(features, memory, signals)
+        features = torch.cat([turn[:, 2], seen, signals["imu_gyro"], signals["last_action"], effect, twist], dim=1)
+        return Observation(features, torch.cat(kept, dim=1), signals)
 
     def _blend(self, seconds: float) -> float:
         """How far an average over `seconds` moves in one step."""
         return 1 - math.exp(-1 / self.hz / seconds)
 
 
-def _cut(vector: Tensor, length: float) -> Tensor:
+def cut(vector: Tensor, length: float) -> Tensor:
     return vector * (length * vector.square().sum(dim=1, keepdim=True).clamp(min=length**2).rsqrt())
 
 

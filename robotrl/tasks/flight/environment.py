@@ -35,9 +35,9 @@ class FlightEnvironment(Episodes):
         super().__init__(task, engine.worlds, engine.device, seed)
         robot, worlds, device, hz = engine.scene.robot, engine.worlds, engine.device, task.control_hz
         self.engine, self.randomization = engine, randomization
-        self.world = FlightWorld(robot, worlds, hz, device)
+        self.world = self._make_world()
         craft, timestep = self.world.craft, engine.scene.model.opt.timestep
-        self.actuator = task.act(robot).to(device)
+        self.actuator = task.controls(robot).to(device)
 
         def tensor(values: Any) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=device)
@@ -93,11 +93,14 @@ class FlightEnvironment(Episodes):
         loop = self.rate_loop
         return {
             **{f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()},
-            **{f"world.{name}": getattr(self.world, name) for name in FlightWorld.CARRIED},
+            **{f"world.{name}": getattr(self.world, name) for name in self.world.CARRIED},
             **{name: getattr(self, name) for name in ("ended", "gyro", "told_vel", "goal_steps", "last_age", "tick")},
             **({} if loop is None else {"rate_loop.integral": loop.integral, "rate_loop.last_gyro": loop.last_gyro}),
             **self.command_delay.tensors("command_delay"),
         }
+
+    def _make_world(self) -> FlightWorld:
+        return FlightWorld(self.engine.scene.robot, self.worlds, self.task.control_hz, self.device)
 
     def _idle_commands(self) -> Mapping[str, Tensor]:
         return self.actuator(torch.zeros(self.worlds, 4, device=self.device), 0.0)[0]
@@ -116,12 +119,7 @@ class FlightEnvironment(Episodes):
             restarting.put(action, 0.0)
             restarting.put(world.action, 0.0)
         state = tamed(self._fly(self.command_delay(wanted, fresh)), self.engine.sparse_rows)
-        if self.steering is not None:
-            world.goal = self.steering.clone()
-        elif task.motion is not None:
-            world.move_goal(task.motion.ramp_seconds)
-        else:
-            world.goal = world.centre.clone()
+        self._move_goal()
         world.update(state, action, task.reach, task.approach_rate)
 
         rewards, failures, reward, failed = self._judge(state.diverged, fresh)
@@ -129,6 +127,14 @@ class FlightEnvironment(Episodes):
         if self._staggered:
             timed_out &= self.tick.add_(1) % TIME_OUT_BEAT == 0
         return Step(self._sense(), rewards, failures, reward, failed, timed_out, fresh, fresh)
+
+    def _move_goal(self) -> None:
+        if self.steering is not None:
+            self.world.goal = self.steering.clone()
+        elif self.task.motion is not None:
+            self.world.move_goal(self.task.motion.ramp_seconds)
+        else:
+            self.world.goal = self.world.centre.clone()
 
     def _fly(self, late: Tensor) -> State:
         if self.rate_loop is None:
@@ -155,10 +161,8 @@ class FlightEnvironment(Episodes):
     def _restart(self, rows: Rows) -> Tensor:
         """Returns 1 for each row that starts in the air."""
         task, world, dice, count = self.task, self.world, self.dice, rows.count
-        pose, goal, aloft = task.starts.draw(dice, count, world.craft, self._hover_speed)
-        if self.starts is not None:
-            start = self._start(start_of(pose, goal=goal, aloft=aloft))
-            pose, goal, aloft = pose_of(start), start["goal"], start["aloft"]
+        start = self._begin(rows)
+        pose, goal, aloft = pose_of(start), start["goal"], start["aloft"]
         slack = STRAY_DISTANCE if self.steering is None else math.inf
         rows.put(world.leash, (pose.base_pos - goal).norm(dim=1) + slack)
         if task.motion is not None:
@@ -171,6 +175,10 @@ class FlightEnvironment(Episodes):
         world.age *= ~rows.mask
         world.flown &= ~rows.mask
         return aloft
+
+    def _begin(self, rows: Rows) -> Start:
+        pose, goal, aloft = self.task.starts.draw(self.dice, rows.count, self.world.craft, self._hover_speed)
+        return self._start(start_of(pose, goal=goal, aloft=aloft))
 
     def _start_path(self, rows: Rows, motion: paths.Motion, pose: Pose, goal: Tensor, aloft: Tensor) -> None:
         """Changes `goal` into the path's centre, and `pose` to suit."""

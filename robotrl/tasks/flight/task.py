@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Engine
+from robotrl.networks.act import Actuator
 from robotrl.networks.flight import ACTION, FlightActuator, FlightObserver, RatesAndThrust, RotorThrusts
 from robotrl.networks.observe import Observer
 from robotrl.robots.description import Robot, craft_of
@@ -80,9 +81,13 @@ class FlightTask(Task):
 
     def observe(self, robot: Robot) -> Observer:
         craft, moving = craft_of(robot), self.motion is not None
-        return FlightObserver(craft, self.act(robot), self.control_hz, self.reach, self.approach_rate, moving)
+        return FlightObserver(craft, self.controls(robot), self.control_hz, self.reach, self.approach_rate, moving)
 
-    def act(self, robot: Robot) -> FlightActuator:
+    def act(self, robot: Robot) -> Actuator:
+        return self.controls(robot)
+
+    def controls(self, robot: Robot) -> FlightActuator:
+        """What the vehicle takes."""
         return (RatesAndThrust if self.gives_rates(robot) else RotorThrusts)(craft_of(robot))
 
     def rewards(self, world: FlightWorld) -> dict[str, Tensor]:

@@ -25,7 +25,7 @@ def columns(worlds: int, *shape: int, device: torch.device) -> Tensor:
 class FlightWorld:
     """Vectors are in the world's frame. Those named in `CARRIED` last from step to step, and change only in place."""
 
-    CARRIED = (
+    CARRIED: tuple[str, ...] = (
         *("age", "clock", "centre", "path", "leash", "flown", "action"),
         *("drift", "drift_rate", "wind", "strength", "hidden"),
     )
@@ -71,6 +71,7 @@ class FlightWorld:
         self.drift.add_(self.drift_rate, alpha=1 / self.control_hz)
         self._turn = (self._matrix @ (quat[:, None] * quat).flatten(0, 1)).view(3, 3, -1)
         self.up = self._turn[2].T  # the world's z, in the body's frame
+        self.thrust_axis = self._turn[:, 2].T  # the body's z, in the world's frame
         self.height = state.base_pos[:, 2] - self.craft.standing_height
         self.flown |= self.height > FLOWN_HEIGHT
 

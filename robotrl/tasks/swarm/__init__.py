@@ -1,0 +1,1 @@
+"""Many multirotors in one room, each with the same policy."""
