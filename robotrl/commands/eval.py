@@ -26,6 +26,7 @@ from robotrl.assess.evaluation import (
 )
 from robotrl.assess.flights import describe_flights, score_flights, trials_for
 from robotrl.assess.stage import Player, robot_for, task_for
+from robotrl.assess.swarms import describe_swarm, score_swarm
 from robotrl.commands import Outcome
 from robotrl.engines import choose, installed, make_engine
 from robotrl.engines.protocol import Engine
@@ -40,6 +41,7 @@ from robotrl.tasks.flight.track import Track
 from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.randomization import Variation
 from robotrl.tasks.skill import Skill
+from robotrl.tasks.swarm.task import Swarm
 from robotrl.tasks.task import Task
 from robotrl.tasks.vetting import vet
 
@@ -54,7 +56,8 @@ class EvalSettings(Checked):
     model: Path | None = None
     """Someone else's MJCF of the robot, in place of ours."""
     episodes: Annotated[int, Bounds(1, 20_000)] = 144
-    """For a legged robot, shared evenly among the conditions; for a multirotor, among the trials."""
+    """For a legged robot, shared evenly among the conditions; for a multirotor, among the trials. In a swarm each drone
+    is one."""
     seed: Seed = 0
     conditions: tuple[str, ...] = tuple(CONDITIONS)
     """For a legged robot."""
@@ -153,6 +156,9 @@ def _flying(
         return trial.simulate(robot, worlds, next(seeds), randomization, sim, device, settings.max_contacts, scene)
 
     player = Player(policy, robot, task)
+    if isinstance(task, Swarm):
+        figures = score_swarm(task, simulate, player, settings.episodes, robot.randomize)
+        return figures, describe_swarm(figures)
     figures = score_flights(task, simulate, player, settings.episodes, trials_for(task), robot.randomize)
     return figures, describe_flights(figures)
 

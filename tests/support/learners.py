@@ -23,6 +23,8 @@ from robotrl.tasks.arm.reach import Reach
 from robotrl.tasks.flight.hover import Hover
 from robotrl.tasks.flight.track import Track
 from robotrl.tasks.mimic.task import Mimic
+from robotrl.tasks.swarm.rooms import Room
+from robotrl.tasks.swarm.task import Swarm
 from robotrl.tasks.terrain.rough import Rough
 from robotrl.tasks.walk import Walk
 from tests.support.training import scramble
@@ -36,6 +38,7 @@ TRAININGS = {
     "push": ("so101", Push(episode_seconds=0.12)),
     "pick": ("so101", Pick(episode_seconds=0.12)),
     "hover": ("crazyflie", Hover(episode_seconds=0.06, curriculum=1)),
+    "swarm": ("crazyflie", Swarm(episode_seconds=0.06, curriculum=1, room=Room(drones=3))),
     "track": ("crazyflie", Track(action="rates", episode_seconds=0.06, curriculum=1)),
 }
 FINE_TUNINGS = ("reinflow", "flow-sde", "grpo", "ppo")
