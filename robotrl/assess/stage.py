@@ -11,6 +11,7 @@ from torch import Tensor
 from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError, unknown
 from robotrl.learn.agent import PERCEIVED
+from robotrl.networks.vision import PICTURE_NAME
 from robotrl.robots.description import Robot, builtin_robots, load_robot, robot_of_policy
 from robotrl.robots.shapes import lowest_point
 from robotrl.runtime.policy import Policy
@@ -74,6 +75,7 @@ class Player:
 
     def require_signals(self, step: Step) -> None:
         policy, offered = self.policy, set(step.signals) & {*self.robot.signals, *USER_INPUTS, *PERCEIVED}
+        offered |= set(filter(PICTURE_NAME.fullmatch, step.signals))
         if lacking := sorted(set(policy.inputs) - offered - {PRIVILEGED}):
             raise InputError(f"{policy.path} reads {lacking[0]!r}, which the simulated {self.robot.name} does not have")
         for name, values in step.read(policy.inputs).items():

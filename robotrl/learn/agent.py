@@ -17,6 +17,7 @@ from robotrl.networks.mlp import Mlp, Reflection
 from robotrl.networks.normalizer import Normalizer
 from robotrl.networks.observe import Observer
 from robotrl.networks.policy import PolicyModule
+from robotrl.networks.vision import PICTURE_NAME
 from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import SCALAR, Mirror
 from robotrl.runtime.signals import USER_INPUTS
@@ -50,7 +51,10 @@ class Agent(nn.Module):
     ) -> None:
         """Without an `actor`, it gets a new Gaussian one of the sizes `hidden`. A `teacher` sees `privileged` too."""
         super().__init__()
-        if lacking := sorted(observer.signals - USER_INPUTS - PERCEIVED - set(robot.signals)):
+        pictures = set(filter(PICTURE_NAME.fullmatch, observer.signals))
+        if pictures and actor is None:
+            raise InputError("PPO does not learn from pictures: train on the cube's position, then `distill --camera`")
+        if lacking := sorted(observer.signals - USER_INPUTS - PERCEIVED - pictures - set(robot.signals)):
             raise InputError(f"the policy would need the signal {lacking[0]!r}, which {robot.name} does not have")
         actuator, revealed = actuator or JointTargets(robot), privileged if teacher else Mirror()
         features = observer.mirror + revealed

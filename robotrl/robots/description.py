@@ -8,6 +8,7 @@ import numpy as np
 
 from robotrl.errors import InputError, unknown
 from robotrl.files import read_yaml, shipped
+from robotrl.robots.cameras import check_cameras
 from robotrl.robots.linkage import Linkage
 from robotrl.robots.mjcf import compile_spec, read_spec
 from robotrl.robots.multirotor import Craft
@@ -38,7 +39,8 @@ class Robot:
         self.kind: str = file.kind
         self.tool, self.gripper, self.workspace = file.tool, file.gripper, file.workspace
         self.wheels, self.randomize, self.tasks = file.wheels, file.randomize, file.tasks
-        self.training, self.marks = file.training, file.marks
+        self.training, self.marks, self.cameras = file.training, file.marks, file.cameras
+        check_cameras(self.cameras, self.kind, source)
         self.floating = self.kind != "arm"
         self.needs_hoist = self.kind == "legged" and len(self.feet) < 3  # only a policy keeps it upright
         self.xml = folder / "robot.xml"
@@ -160,6 +162,7 @@ class Gym(Robot):
     def __init__(self) -> None:
         self.name = self.kind = GYM
         self.signals, self.joints = ("observation",), ()
+        self.cameras = {}
         self.randomize, self.tasks, self.training, self.marks = {}, {}, {}, {}
 
     def files(self) -> list[Path]:

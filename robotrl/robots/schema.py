@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
+from robotrl.robots.cameras import Camera
 from robotrl.robots.multirotor import Propulsion
 from robotrl.settings import Checked, NonNegative, Positive, Range, from_mapping
 
@@ -38,6 +39,7 @@ class RobotFile:
     workspace: tuple[Range, ...] = ()
     format: int = FORMAT
     multirotor: Propulsion | None = None
+    cameras: dict[str, Camera] = field(default_factory=dict)
     wheels: tuple[str, ...] = ()  # joints that follow a speed
     passive: tuple[str, ...] = ()  # names or patterns of the joints that have no motor
     randomize: dict[str, Any] = field(default_factory=dict)
