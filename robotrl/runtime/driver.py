@@ -13,10 +13,10 @@ from typing import Generic, NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from robotrl.runtime.images import Frame
-from robotrl.runtime.manifest import Multirotor
+from robotrl.runtime.manifest import Multirotor, View
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
-from robotrl.runtime.signals import USER_INPUTS, Array, Signals
+from robotrl.runtime.signals import USER_INPUTS, Array, Signals, is_picture
 
 Clock = Callable[[], float]  # seconds
 CommandT = TypeVar("CommandT")
@@ -101,6 +101,8 @@ class Setup:
     kind: str = ""  # the manifest's
     outputs: tuple[str, ...] = ()  # the policy's
     perceived: tuple[str, ...] = ()  # signals that the loop needs too, and has from cameras rather than the driver
+    pictures: dict[str, tuple[int, ...]] = field(default_factory=dict)  # the shape of each that the policy reads
+    views: dict[str, View] = field(default_factory=dict)  # the manifest's `cameras`
 
     @staticmethod
     def for_policy(policy: Policy, profile: Profile, clock: Clock = time.monotonic) -> "Setup":
@@ -115,7 +117,9 @@ class Setup:
             guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * profile.imu
         signals = tuple(dict.fromkeys(guarded + [name for name in policy.inputs if name not in USER_INPUTS]))
         facts = manifest.multirotor, manifest.kind, tuple(policy.outputs)
-        return Setup(profile, manifest.robot, motors, signals, manifest.control_hz, clock, False, *facts)
+        pictures = {name: shape for name, shape in policy.inputs.items() if is_picture(name)}
+        usual = profile, manifest.robot, motors, signals, manifest.control_hz, clock, False
+        return Setup(*usual, *facts, pictures=pictures, views=manifest.cameras)
 
 
 class Link(ABC, Generic[CommandT]):
