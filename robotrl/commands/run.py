@@ -17,6 +17,7 @@ from robotrl.errors import InputError
 from robotrl.runtime.console import Console
 from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop
+from robotrl.runtime.places import Numbers
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, load_profile
 from robotrl.runtime.step import Fault, State, Step
@@ -79,7 +80,7 @@ def run(settings: RunSettings) -> Outcome:
     with open_controller(policy, setup, *options) as (loop, log_problem):
         if isinstance(policy, Sweep):
             loop.hooks.append(policy.watch)
-        _place(loop, settings)
+        place(loop, settings.goal, settings.object)
         attendant = _Attendant(loop, settings, log_problem)
         with loop.stopping_on_signals():
             attendant.run()
@@ -110,10 +111,10 @@ def _profile(settings: RunSettings, policy: Policy) -> Profile:
     return profile
 
 
-def _place(loop: ControlLoop, settings: RunSettings) -> None:
-    if settings.goal is not None and not (reply := loop.set_goal(settings.goal)).success:
+def place(loop: ControlLoop, goal: Numbers | None, thing: Numbers | None) -> None:
+    if goal is not None and not (reply := loop.set_goal(goal)).success:
         raise InputError(f"--goal: {reply.message}")
-    if settings.object is not None and not (reply := loop.see_object(settings.object, lasting=True)).success:
+    if thing is not None and not (reply := loop.see_object(thing, lasting=True)).success:
         raise InputError(f"--object: {reply.message}")
 
 
