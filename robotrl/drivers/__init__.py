@@ -9,10 +9,13 @@ from typing import Any
 from robotrl import plugins
 from robotrl.errors import InputError, unknown
 from robotrl.runtime.driver import Driver, Link, Setup
+from robotrl.runtime.flight_driver import FlightDriver
 from robotrl.runtime.profile import Profile
+from robotrl.runtime.wheeled_driver import WheeledDriver
 
 GROUP = "robotrl.drivers"
 LINK: Any = Link  # mypy takes no abstract class for a type
+COMMANDED: dict[Any, str] = {Driver: "joints", FlightDriver: "a multirotor", WheeledDriver: "a wheeled base"}
 
 _named: dict[str, type[Link]] = {}  # from the files that the user has named
 
@@ -53,14 +56,20 @@ def find_driver(name: str) -> type[Link]:
     return kind
 
 
+def driver_for(setup: Setup) -> type[Link]:
+    """The profile's driver, or its counterpart for the policy's kind of robot."""
+    wanted = WheeledDriver if setup.drives else FlightDriver if setup.multirotor else Driver
+    kind = find_driver(setup.profile.driver)
+    if issubclass(kind, Driver) and wanted is not Driver:
+        kind = (kind.wheeled_driver if setup.drives else kind.flight_driver) or kind
+    if not issubclass(kind, wanted):
+        has = next((what for base, what in COMMANDED.items() if issubclass(kind, base)), "no known kind of robot")
+        name = setup.profile.driver
+        raise InputError(f"the driver {name!r} commands {has}, and the policy is for {COMMANDED[wanted]}")
+    return kind
+
+
 def open_driver(setup: Setup) -> Link:
     """Connect, read-only, through the driver that the profile names."""
     setup.profile.require_connection()
-    name, flies = setup.profile.driver, setup.multirotor is not None
-    kind = find_driver(name)
-    if flies and issubclass(kind, Driver):
-        kind = kind.flight_driver or kind
-    if flies == issubclass(kind, Driver):
-        has, wants = ("joints", "a multirotor") if flies else ("a multirotor", "joints")
-        raise InputError(f"the driver {name!r} commands {has}, and the policy is for {wants}")
-    return kind(setup)
+    return driver_for(setup)(setup)

@@ -134,7 +134,7 @@ def excited(policy: Policy, profile: Profile, seconds: float, size: float = 1.0)
     manifest = policy.manifest
     if manifest.multirotor is not None:
         return FlightSweep(policy, manifest.multirotor, seconds, size), profile
-    if not manifest.joints:
+    if not manifest.joints or "base_twist" in policy.outputs:
         raise InputError(f"{policy.path} drives neither joints nor rotors, so there is nothing to excite")
     limits = dataclasses.replace(profile.limits, max_tilt=min(profile.limits.max_tilt, HELD_TILT))
     ramps = dataclasses.replace(profile.ramps, settle=0.0)
