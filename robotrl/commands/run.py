@@ -57,7 +57,7 @@ class RunSettings(Checked):
     robot: str | None = None
     """For the sim driver: the robot's folder, if it is not built in."""
     goal: tuple[float, float, float] | None = None
-    """Where an arm's hand or object, or a drone, is to go: x, y and z in metres."""
+    """Where an arm's hand or object, a drone or a wheeled robot is to go: x, y and z in metres."""
     object: tuple[float, float, float] | None = None
     """Where the object is, for an arm whose driver does not say. It stays there, as far as the policy can tell."""
     driver: str | None = None
@@ -125,6 +125,7 @@ class _Attendant:
         self._loop, self._settings, self._problem = loop, settings, problem
         self._console, self._done = Console(loop), threading.Event()
         self.running_seconds = 0.0
+        self.arrived: bool | None = None  # a wheeled robot, when it last ran
         self.never_ready: Fault | None = None
         loop.hooks.append(self._count)
 
@@ -150,6 +151,7 @@ class _Attendant:
     def _count(self, step: Step) -> None:
         if step.state is State.RUNNING:
             self.running_seconds += self._loop.period
+            self.arrived = self._loop.activity == "arrived" if self._loop.activity else None
 
     def _start(self) -> None:
         loop, deadline = self._loop, time.monotonic() + self._settings.wait
@@ -186,6 +188,7 @@ def _outcome(loop: ControlLoop, attendant: _Attendant, log_problem: str) -> Outc
         "state": loop.state.value,
         "fault": fault.name if fault else None,
         "fault_detail": fault.detail if fault else None,
+        "arrived": attendant.arrived,
         "running_seconds": attendant.running_seconds,
         "log_problem": log_problem or None,
         **timing,
@@ -193,6 +196,7 @@ def _outcome(loop: ControlLoop, attendant: _Attendant, log_problem: str) -> Outc
     lines = [
         f"ran for {attendant.running_seconds:.1f} s; a step took {timing['step_mean_ms']:.2f} ms, "
         f"and 99% began within {timing['lateness_p99_ms']:.2f} ms of their time",
+        "" if attendant.arrived is None else f"it {'is' if attendant.arrived else 'is not'} at a goal",
         f"{'stopped by' if loop.state is State.FAULT else 'never started:'} {fault}" if fault else "",
         log_problem,
     ]

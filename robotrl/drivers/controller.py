@@ -6,6 +6,7 @@ from pathlib import Path
 
 from robotrl.drivers import open_driver
 from robotrl.drivers.cameras.sense import Cameras
+from robotrl.drivers.nearby import open_surroundings
 from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop
 from robotrl.runtime.policy import Policy
@@ -28,9 +29,10 @@ def open_controller(
     with (
         contextlib.nullcontext() if log is None else Recorder(log, policy.manifest, dry_run=dry_run) as recorder,
         contextlib.closing(Cameras(policy, setup, every_camera)) as cameras,
+        open_surroundings(setup) as nearby,
     ):
-        hooks = [recorder] if recorder else []
+        hooks = [sense.after for sense in nearby] + ([recorder] if recorder else [])
         driver = open_driver(cameras.left_to_driver(setup))
         options = {"dry_run": dry_run, "remote": remote, "hold_to_run": hold_to_run}
-        with ControlLoop(policy, driver, **options, hooks=hooks, senses=[cameras, *senses]) as loop:
+        with ControlLoop(policy, driver, **options, hooks=hooks, senses=[cameras, *nearby, *senses]) as loop:
             yield loop, lambda: recorder.problem if recorder else ""

@@ -16,7 +16,8 @@ from robotrl.runtime.images import Frame
 from robotrl.runtime.manifest import Multirotor, View
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
-from robotrl.runtime.signals import USER_INPUTS, Array, Signals, is_picture
+from robotrl.runtime.signals import SURROUNDINGS, USER_INPUTS, Array, Signals, is_picture
+from robotrl.runtime.wheeled.laser import Laser
 
 Clock = Callable[[], float]  # seconds
 CommandT = TypeVar("CommandT")
@@ -79,6 +80,7 @@ class Reading:
     motor_error_meaning: str = ""  # of the first code that is not 0: "overload"
     frames: dict[str, Frame] = field(default_factory=dict)  # by the cameras' names
     lost: str = ""  # says what else must be heard and is not, such as a camera that is being recorded
+    laser: Laser | None = None  # of a wheeled robot, from which the runtime makes `scan`
 
     @property
     def why_missing(self) -> str:
@@ -100,7 +102,12 @@ class Setup:
     multirotor: Multirotor | None = None  # for a policy that flies; it has no motors
     kind: str = ""  # the manifest's
     outputs: tuple[str, ...] = ()  # the policy's
-    perceived: tuple[str, ...] = ()  # signals that the loop needs too, and has from cameras rather than the driver
+    perceived: tuple[str, ...] = ()  # signals that the loop needs too, and has from a sense rather than the driver
+
+    @property
+    def drives(self) -> bool:
+        """The policy gives a wheeled robot's twist; it has no motors."""
+        return "base_twist" in self.outputs
     pictures: dict[str, tuple[int, ...]] = field(default_factory=dict)  # the shape of each that the policy reads
     views: dict[str, View] = field(default_factory=dict)  # the manifest's `cameras`
 
@@ -109,21 +116,23 @@ class Setup:
         """Refuses a profile that does not fit the policy, before anything is connected."""
         manifest = policy.manifest
         motors = tuple(joint.motor for joint in profile.fit(manifest))
-        if manifest.multirotor is not None:
-            guarded = list(FLIGHT_SIGNALS)
+        if manifest.multirotor is not None or "base_twist" in policy.outputs:
+            motors, guarded = (), list(FLIGHT_SIGNALS)
         elif manifest.kind == "arm":
             guarded = ["joint_pos"]
         else:
             guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * profile.imu
-        signals = tuple(dict.fromkeys(guarded + [name for name in policy.inputs if name not in USER_INPUTS]))
-        facts = manifest.multirotor, manifest.kind, tuple(policy.outputs)
+        perceived = tuple(name for name in SURROUNDINGS if name in policy.inputs)
+        sensed = [name for name in policy.inputs if name not in (*USER_INPUTS, *perceived)]
+        signals = tuple(dict.fromkeys(guarded + sensed))
+        facts = manifest.multirotor, manifest.kind, tuple(policy.outputs), perceived
         pictures = {name: shape for name, shape in policy.inputs.items() if is_picture(name)}
         usual = profile, manifest.robot, motors, signals, manifest.control_hz, clock, False
         return Setup(*usual, *facts, pictures=pictures, views=manifest.cameras)
 
 
 class Link(ABC, Generic[CommandT]):
-    """One robot protocol. Register a `Driver` or a `FlightDriver` under the entry-point group `robotrl.drivers`.
+    """One robot protocol. Register a `Driver`, `FlightDriver` or `WheeledDriver` as an entry point `robotrl.drivers`.
 
     `Link(setup)` connects read-only and returns without waiting for the robot. It raises InputError for a
     connection or motor name that it cannot use. Nothing may be sent to the motors before `take_control`.
@@ -164,3 +173,4 @@ class Driver(Link[JointCommand]):
     sends_gains = True
     # The `FlightDriver` that opens in its place for a multirotor, where one name serves every kind of robot.
     flight_driver: type[Link] | None = None
+    wheeled_driver: type[Link] | None = None  # and the `WheeledDriver` for a policy that gives `base_twist`

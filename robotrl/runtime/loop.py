@@ -9,20 +9,22 @@ from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 
 from robotrl.errors import InputError
-from robotrl.runtime.driver import Driver, JointCommand, Link, Operator, Reading
+from robotrl.runtime.driver import Driver, Link, Operator, Reading
 from robotrl.runtime.flight.supervisor import FlightSupervisor
-from robotrl.runtime.flight_driver import FlightCommand, FlightDriver
+from robotrl.runtime.flight_driver import FlightDriver
 from robotrl.runtime.goal import Goal
 from robotrl.runtime.places import Numbers
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.senses import Sense, Senses
 from robotrl.runtime.signals import Array
 from robotrl.runtime.steering import Steering
-from robotrl.runtime.step import Fault, Reply, State, Step
+from robotrl.runtime.step import Command, Fault, Reply, State, Step
 from robotrl.runtime.supervision import MOVING, Supervision
 from robotrl.runtime.supervisor import Supervisor
 from robotrl.runtime.timing import ManualClock, Timing, beats
 from robotrl.runtime.watchdog import Watchdog
+from robotrl.runtime.wheeled.supervisor import WheeledSupervisor
+from robotrl.runtime.wheeled_driver import WheeledDriver
 
 __all__ = ["ControlLoop", "ManualClock"]
 
@@ -95,6 +97,11 @@ class ControlLoop:
     @property
     def goal(self) -> Goal:
         return self._supervisor.goal
+
+    @property
+    def activity(self) -> str:
+        """Of a wheeled robot that runs: waiting for a goal, driving, held back by something, or arrived."""
+        return self._supervisor.activity
 
     @property
     def airborne(self) -> bool:
@@ -317,7 +324,7 @@ class ControlLoop:
                 self._supervisor.start(None)
         return operator
 
-    def _send(self, command: JointCommand | FlightCommand | None) -> None:
+    def _send(self, command: Command | None) -> None:
         watchdog = self.watchdog
         if watchdog is not None and command is not None:  # first, so that no command is ever out unwatched
             watchdog.beat(self._supervisor.memo)
@@ -335,7 +342,7 @@ class ControlLoop:
             with contextlib.suppress(Exception):
                 hook(self.last)
 
-    def _overrule(self, fault: Fault) -> JointCommand | FlightCommand | None:
+    def _overrule(self, fault: Fault) -> Command | None:
         self._supervisor.trip(fault)
         return self._supervisor.step(fault, self._steering.still)
 
@@ -343,6 +350,8 @@ class ControlLoop:
 def _supervisor_for(policy: Policy, driver: Link, dry_run: bool) -> Supervision:
     if isinstance(driver, FlightDriver):
         return FlightSupervisor(policy, driver, dry_run)
+    if isinstance(driver, WheeledDriver):
+        return WheeledSupervisor(policy, driver, dry_run)
     assert isinstance(driver, Driver)
     return Supervisor(policy, driver.setup, driver.sends_gains, dry_run)
 

@@ -9,7 +9,7 @@ import onnxruntime
 from robotrl.errors import InputError, unknown
 from robotrl.files import read_bytes, shipped
 from robotrl.runtime.manifest import METADATA_KEY, Manifest
-from robotrl.runtime.signals import FIXED_SIZES, OUTPUTS, PER_JOINT, PRIVILEGED, Array, Signals, is_input
+from robotrl.runtime.signals import FIXED_SIZES, OUTPUTS, PER_JOINT, PRIVILEGED, SURROUNDINGS, Array, Signals, is_input
 
 MAX_POLICY_BYTES = 512 * 1024 * 1024
 OLDEST_ONNXRUNTIME = (1, 16)
@@ -110,6 +110,8 @@ class Policy:
             size = len(self.manifest.joints) if name in PER_JOINT else FIXED_SIZES.get(name)
             if size is not None and shape != (size,):
                 raise InputError(f"{self.path}: {name} should have {size} values, but has shape {list(shape)}")
+            if (width := SURROUNDINGS.get(name)) and shape[1:] != (width,):
+                raise InputError(f"{self.path}: {name} should have rows of {width}, but has shape {list(shape)}")
 
 
 def _zeros(shapes: dict[str, tuple[int, ...]]) -> Signals:

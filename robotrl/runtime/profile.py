@@ -14,6 +14,7 @@ from robotrl.errors import InputError, unknown
 from robotrl.files import read_yaml, shipped, write_atomically
 from robotrl.runtime.cameras import Camera, Marker, check_cameras, with_setting
 from robotrl.runtime.manifest import Manifest
+from robotrl.runtime.mobility import Driving, Nearby
 from robotrl.runtime.signals import is_picture
 from robotrl.settings import (
     Bounds,
@@ -74,12 +75,15 @@ class Thresholds(Checked):
     goal_margin: NonNegative = 0.02  # metres by which an arm's goal or object may lie outside what was trained
     max_following_error: Positive = 0.6  # how far an arm's joint may always be from its target, whatever the torque
     max_image_age: Positive = 0.5  # of a camera's picture
+    max_scan_age: Positive = 0.7
+    max_neighbor_age: Positive = 0.5
 
     def age_of(self, signal: str) -> float:
         """The greatest that is allowed."""
         if is_picture(signal):
             return self.max_image_age
-        return {"object_pos": self.max_object_age}.get(signal, self.max_age)
+        slow = {"object_pos": self.max_object_age, "scan": self.max_scan_age, "neighbors": self.max_neighbor_age}
+        return slow.get(signal, self.max_age)
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,7 @@ class Flight(Checked):
     thrust_curve: Fraction = 0.0
     position: Literal["onboard", "mocap"] = "onboard"  # mocap: poses are forwarded to the vehicle's estimator
     fence: Fence = field(default_factory=Fence)
+    origin: tuple[float, float] = (0.0, 0.0)  # where the estimate's own x = y = 0 is, in a frame shared with others
     takeoff_height: Positive = 0.5
     lowest_goal: NonNegative = 0.2
     climb_speed: Positive = 0.5
@@ -145,6 +150,8 @@ class Profile(Checked):
     hoist: bool | None = None  # `start` and `stop` wait for a hoist; by default, if the policy says that it needs one
     cameras: dict[str, Camera] = field(default_factory=dict)
     marker: Marker | None = None  # from which a camera gives `object_pos`
+    driving: Driving = field(default_factory=Driving)
+    nearby: Nearby = field(default_factory=Nearby)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -237,8 +244,9 @@ def save_profile(profile: Profile, path: Path, comment: str = "", keep_previous:
     """A file already at `path` is kept beside it, as `.previous`, unless told otherwise."""
     folder = path.parent.absolute()
     values = to_mapping(_with_paths(profile, lambda p: p.relative_to(folder) if folder in p.parents else p))
-    if profile.flight == Flight():
-        del values["flight"]
+    for section, usual in (("flight", Flight()), ("driving", Driving()), ("nearby", Nearby())):
+        if getattr(profile, section) == usual:
+            del values[section]
     for part, plain in (("joints", to_mapping(Joint())), ("cameras", to_mapping(Camera()))):
         values[part] = {
             name: {key: value for key, value in entry.items() if value != plain[key]}

@@ -110,7 +110,10 @@ def step_messages(entry: Entry, job: Job, nanoseconds: int) -> Iterator[Message]
             yield Message(name, "sensor_msgs/Image", {"header": header, **image_fields(values)})
         else:
             yield _array(f"signals/{name}", values)
-    if entry.command and "position" not in entry.command:
+    if entry.command and "turn_rate" in entry.command:
+        twist = {"linear": {"x": entry.command["speed"]}, "angular": {"z": entry.command["turn_rate"]}}
+        yield Message("base_cmd_vel", "geometry_msgs/TwistStamped", {"header": header, "twist": twist})
+    elif entry.command and "position" not in entry.command:
         yield from _flight_command(header, entry.command)
     elif entry.command:
         target, target_velocity, kp, kd = entry.command.values()

@@ -36,6 +36,7 @@ OUTPUTS = (
 )
 # Inputs that come from the user rather than from the robot's sensors.
 USER_INPUTS = frozenset({"velocity_command", "goal_pos", "goal_vel"})
+SURROUNDINGS = {"neighbors": 7, "obstacles": 4}  # and the width of their rows
 PER_JOINT = frozenset({"joint_pos", "joint_vel", "joint_pos_target", "joint_vel_target"})
 FIXED_SIZES = {
     "imu_quat": 4,

@@ -10,6 +10,14 @@ from robotrl.runtime.images import Frame
 from robotrl.runtime.signals import Signals
 
 
+class TwistCommand(NamedTuple):
+    speed: float  # m/s, forward
+    turn_rate: float  # rad/s, to the left
+
+
+Command = JointCommand | FlightCommand | TwistCommand
+
+
 class State(Enum):
     IDLE = "idle"  # nothing is sent
     STARTING = "starting"  # a ramp to the policy's default pose, or arming and take-off
@@ -63,6 +71,7 @@ FLIGHT_FAULTS = (
     "pilot_override",
     "vehicle_fault",
 )
+WHEELED_FAULTS = ("estimate_jump", "no_progress")
 
 
 class Fault(NamedTuple):
@@ -90,7 +99,7 @@ class Step(NamedTuple):
     state: State  # after it
     fault: Fault | None  # the latched fault; when idle, what would refuse a `start`
     signals: Signals  # the sensors' and the user's, with no batch axis; empty while one is missing
-    command: JointCommand | FlightCommand | None  # in a dry run, what would have been sent
+    command: Command | None  # in a dry run, what would have been sent
     lateness: float  # seconds after its deadline that it began
     duration: float  # seconds of real time from reading to writing
     inference: float  # of those, in the policy; 0 where it did not run

@@ -22,6 +22,7 @@ from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Reply, State
+from robotrl.runtime.surroundings import Surroundings
 from robotrl.settings import Bounds, Checked, Range, from_mapping
 
 SimulatorT = TypeVar("SimulatorT", bound=Lockstep)
@@ -91,7 +92,8 @@ class Rig(Generic[SimulatorT]):
         setup = Setup.for_policy(subject.policy, _simulated(subject.profile), self.clock)
         link = (driver or (SimFlightDriver if self._flies else SimDriver))(setup, simulator)
         vars(link).update(traits or {})
-        self.loop = ControlLoop(subject.policy, link, hold_to_run=hold_to_run)
+        self.surroundings = Surroundings(setup)
+        self.loop = ControlLoop(subject.policy, link, hold_to_run=hold_to_run, senses=[self.surroundings])
 
     def __enter__(self) -> "Rig[SimulatorT]":
         return self
@@ -166,4 +168,9 @@ def _simulated(profile: Profile) -> Profile:
     """
     profile = dataclasses.replace(profile, ramps=dataclasses.replace(profile.ramps, hoist=None))
     joints = {name: dataclasses.replace(joint, motor="", sign=1, offset=0.0) for name, joint in profile.joints.items()}
-    return dataclasses.replace(profile, joints=joints, imu_rpy_deg=(0.0, 0.0, 0.0))
+    places = {
+        "flight": dataclasses.replace(profile.flight, origin=(0.0, 0.0)),
+        "driving": dataclasses.replace(profile.driving, lidar=None),
+        "nearby": dataclasses.replace(profile.nearby, expected=0),
+    }
+    return dataclasses.replace(profile, joints=joints, imu_rpy_deg=(0.0, 0.0, 0.0), **places)

@@ -13,7 +13,9 @@ from robotrl.runtime.driver import FLIGHT_SIGNALS, Setup
 from robotrl.runtime.profile import Joint, Profile
 from robotrl.settings import Bounds, Checked, Positive, from_mapping
 
-TOPIC_SETTINGS = ("joint_states", "imu", "odom", "commands", "gains", "rate_commands", "rotor_commands")
+TOPICS = ("joint_states", "imu", "odom", "commands", "gains", "rate_commands", "rotor_commands")
+WHEELED_TOPICS = ("scan", "base_cmd_vel", "tf", "tf_static")
+TOPIC_SETTINGS = (*TOPICS, *WHEELED_TOPICS)
 SIGNALS = ("joint_pos", "joint_vel", "imu_quat", "imu_gyro")
 
 
@@ -33,6 +35,11 @@ class RosConnection(Checked):
     rate_commands: str = "rate_commands"
     rotor_commands: str = "rotor_commands"
     max_position_variance: Positive = 0.25  # m², along any axis of `odom`
+    scan: str = "scan"
+    base_cmd_vel: str = "base_cmd_vel"
+    stamped: bool | None = None  # it is a TwistStamped; by default, if the robot subscribes to it as one
+    tf: str = "/tf"
+    tf_static: str = "/tf_static"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,14 +56,14 @@ class RosConnection(Checked):
 
     def command_topic(self, setup: Setup) -> str:
         if setup.multirotor is None:
-            return self.commands
+            return self.base_cmd_vel if setup.drives else self.commands
         return self.rotor_commands if "rotor_thrust" in setup.outputs else self.rate_commands
 
     def check(self, setup: Setup) -> None:
-        reads = SIGNALS if setup.multirotor is None else FLIGHT_SIGNALS
+        reads = (*FLIGHT_SIGNALS, "scan") if setup.drives else FLIGHT_SIGNALS if setup.multirotor else SIGNALS
         if lacking := [name for name in setup.signals if name not in (*reads, "object_pos")]:
             raise InputError(f"the policy needs {lacking[0]!r}, and the ros driver reads only {', '.join(reads)}")
-        if setup.multirotor is not None:
+        if not setup.motors:
             return
         if self.controller in ("position", "effort"):
             self._check_order(setup.motors)

@@ -10,6 +10,7 @@ from robotrl.drivers.ros.flight import RosFlightDriver
 from robotrl.drivers.ros.link import NAME_NOT_YET_KNOWN, RosLink
 from robotrl.drivers.ros.outputs import OUTPUTS, Output
 from robotrl.drivers.ros.sensors import Joints, Orientation, node_names
+from robotrl.drivers.ros.wheeled import RosWheeledDriver
 from robotrl.errors import InputError
 from robotrl.runtime.driver import Driver, JointCommand, Reading, Setup
 
@@ -17,7 +18,7 @@ SERVICE_DISCOVERY = 1.0  # seconds, once the node that would have the service is
 
 
 class RosDriver(RosLink[JointCommand], Driver):
-    flight_driver = RosFlightDriver
+    flight_driver, wheeled_driver = RosFlightDriver, RosWheeledDriver
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

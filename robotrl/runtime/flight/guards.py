@@ -10,6 +10,7 @@ from robotrl.runtime.places import Box
 from robotrl.runtime.profile import Profile
 from robotrl.runtime.signals import Array, Signals, rotor_names
 from robotrl.runtime.step import Fault
+from robotrl.runtime.surroundings import keep_nearest
 
 # An estimate that has converged, of a vehicle that stands still, keeps within these.
 STILL_SPEED = 0.3  # m/s
@@ -27,7 +28,7 @@ class FlightGuards:
         self._limits, self._flight = profile.limits, profile.flight
         self._attitude = Sensors({"imu_quat": (4,), "imu_gyro": (3,)}, None, profile)
         self._position = Sensors({"base_pos": (3,), "base_vel": (3,)}, None, profile)
-        self._others = Sensors(shapes, None, profile) if shapes else None
+        self._shapes, self._others = shapes or {}, Sensors(shapes, None, profile) if shapes else None
         fence = self._flight.fence
         low, high = np.array([fence.x, fence.y, (-math.inf, fence.ceiling)]).T
         self.fence = Box(low, high, "the fence")
@@ -47,7 +48,6 @@ class FlightGuards:
         vehicle, max_age = reading.vehicle, self._limits.max_age
         attitude = self._attitude.take(reading, now)
         position = self._position.take(reading, now)
-        others = self._others.take(reading, now) if self._others else None
         silence = now - vehicle.heard if vehicle else math.inf
         self.vehicle = vehicle if silence <= max_age else None
         # Its signals grow old one by one, and the first of them must not take the blame.
@@ -60,9 +60,12 @@ class FlightGuards:
         before, self._attitude_arrived = self._attitude_arrived, reading.arrived.get("imu_quat")
         self.attitude_is_new = self.has_attitude and self._attitude_arrived != before
 
-        self.signals = self._attitude.signals | self._position.signals | (self._others.signals if self._others else {})
+        self.signals, others = self._attitude.signals | self._position.signals, None
         if position is None:
             self._put_on_floor(standing_by)
+        if position is None and self._others is not None:
+            others = self._others.take(keep_nearest(reading, self.signals["base_pos"], self._shapes), now)
+            self.signals |= self._others.signals
         if fault := link or attitude or estimate or others or self._judge_vehicle(reading):
             self._still = None
             if standing_by and fault.name == "estimate_lost":
@@ -74,6 +77,10 @@ class FlightGuards:
             return unready
         excess = self.fence.excess("the vehicle", self.signals["base_pos"])
         return Fault("geofence", excess) if excess else None
+
+    @property
+    def _neighbors(self) -> Array:
+        return self.signals.get("neighbors", np.zeros((0, 7)))
 
     def _judge_estimate(self, reading: Reading, now: float) -> Fault | None:
         position, velocity = self._position.signals["base_pos"].copy(), self._position.signals["base_vel"]
@@ -100,7 +107,7 @@ class FlightGuards:
         grounded = vehicle is not None and (not vehicle.armed if vehicle.on_ground is None else vehicle.on_ground)
         if self.floor is None or (standing_by and grounded and not self._flight.uses_mocap):
             self.floor = float(position[2])
-        position[2] -= self.floor
+        position += (*self._flight.origin, -self.floor)
 
     def _judge_vehicle(self, reading: Reading) -> Fault | None:
         if self.vehicle and self.vehicle.fault:
@@ -119,6 +126,9 @@ class FlightGuards:
         if (gap := math.dist(position, reading.signals.get("mocap_pose", position)[:3])) > STILL_DISTANCE:
             self._still = None
             return Fault("estimate_unsettled", f"it is {gap:.2f} m from where motion capture sees the vehicle")
+        if any(row[6] and math.dist(row[:3], self.signals["base_pos"]) < STILL_DISTANCE for row in self._neighbors):
+            advice = "give each its flight.origin in a shared frame"
+            return Fault("estimate_unsettled", f"a neighbour seems to stand where this vehicle does: {advice}")
         if self._still is None or now < self._still[1] or math.dist(position, self._still[0]) > STILL_DISTANCE:
             self._still = position, now
         if (held := now - self._still[1]) < (needed := self._flight.converge_time):

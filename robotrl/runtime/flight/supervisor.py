@@ -34,7 +34,8 @@ class FlightSupervisor(Supervision[FlightCommand]):
         self._flight, self._airframe = driver.setup.profile.flight, Airframe(policy, driver)
         if not {"base_pos", "goal_pos"} <= set(policy.inputs):
             raise InputError(f"{policy.path} must read base_pos and goal_pos, or it cannot be led off the ground")
-        others = {name: policy.inputs[name] for name in driver.setup.signals if name not in FLIGHT_SIGNALS}
+        read = (*driver.setup.signals, *driver.setup.perceived)
+        others = {name: policy.inputs[name] for name in read if name not in FLIGHT_SIGNALS}
         self._guards = FlightGuards(driver.setup.profile, others)
         self.rescue = LandingRescue(self._airframe)
         super().__init__(policy, driver.setup, dry_run)

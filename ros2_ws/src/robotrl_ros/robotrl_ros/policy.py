@@ -25,6 +25,7 @@ from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, load_profile
+from robotrl.runtime.signals import SURROUNDINGS
 from robotrl.runtime.step import Reply
 from robotrl_ros.reports import Diagnostics, Pictures, RobotState
 from robotrl_ros.sim_time import SimTime
@@ -42,6 +43,7 @@ class Parameters:
     dry_run: bool = False
     remote: bool = False
     hold_to_run: bool = False
+    expected_neighbors: int = 0  # that must have been heard before a start, if more than the profile says
 
 
 class Requests:
@@ -50,9 +52,13 @@ class Requests:
     def __init__(self, node: Node, loop: ControlLoop, stamped: bool, clock_problem: Callable[[], str]) -> None:
         self._node, self._loop, self._clock_problem = node, loop, clock_problem
         self._wake = node.create_guard_condition(lambda: None)
-        node.create_subscription(TwistStamped if stamped else Twist, "cmd_vel", self._steer, best_effort())
         inputs, flies = loop.policy.inputs, loop.policy.manifest.multirotor is not None
+        # A wheeled robot's own `cmd_vel` may have that name, and its subscribers tell the driver which type to send.
+        steered = "velocity_command" in inputs or not loop.driver.setup.drives
+        if steered and loop.driver.setup.profile.connection.get("base_cmd_vel") == node.resolve_topic_name("cmd_vel"):
+            raise InputError("cmd_vel and base_cmd_vel are one topic, so the policy would steer itself: remap one")
         for topic, kind, callback, wanted in (
+            ("cmd_vel", TwistStamped if stamped else Twist, self._steer, steered),
             ("goal_pose", PoseStamped, self._set_goal, "goal_pos" in inputs),
             ("goal_twist", TwistStamped, self._set_goal_velocity, "goal_vel" in inputs),
             ("object_pose", PoseStamped, self._see_object, "object_pos" in inputs),
@@ -132,6 +138,16 @@ def _with_cameras(node: Node, profile: Profile, policy: Policy) -> Profile:
     return dataclasses.replace(profile, cameras=cameras)
 
 
+def _with_neighbors(node: Node, profile: Profile, expected: int) -> Profile:
+    """They are heard by a node of their own too."""
+    nearby, topics = profile.nearby, {}
+    for signal in SURROUNDINGS:
+        require_topic_name(getattr(nearby, signal), f"nearby.{signal}")
+        topics[signal] = node.resolve_topic_name(getattr(nearby, signal))
+    name, expected = nearby.name or node.get_namespace().strip("/"), max(nearby.expected, expected)
+    return dataclasses.replace(profile, nearby=dataclasses.replace(nearby, name=name, expected=expected, **topics))
+
+
 @contextlib.contextmanager
 def _spinning(node: Node) -> Iterator[threading.Thread]:
     executor, done = SingleThreadedExecutor(), threading.Event()
@@ -154,6 +170,7 @@ def _control(node: Node, parameters: Parameters) -> int:
     sim_time = SimTime(node) if node.get_parameter("use_sim_time").value else None
     policy = Policy(parameters.policy)
     profile = _with_cameras(node, _profile(node, parameters, simulated=sim_time is not None), policy)
+    profile = _with_neighbors(node, profile, parameters.expected_neighbors)
     setup = Setup.for_policy(policy, profile, sim_time or time.monotonic)
     log = Path(parameters.log) if parameters.log else None
     options = log, parameters.dry_run, parameters.remote, parameters.hold_to_run

@@ -33,7 +33,8 @@ class Diagnostics:
         self._lock = threading.Lock()
 
     def __call__(self, step: Step) -> None:
-        if (now := (step.state, step.fault and step.fault.name, self._loop.airborne)) != self._seen:
+        now = step.state, step.fault and step.fault.name, self._loop.airborne, self._loop.activity
+        if now != self._seen:
             self._seen = now
             self._changed.trigger()
 
@@ -50,6 +51,7 @@ class Diagnostics:
                 "fault_detail": fault.detail if fault else "",
                 "warning": problem,
                 "airborne": str(self._loop.airborne).lower(),
+                "activity": self._loop.activity,
             } | {name: str(round(figure, 3)) for name, figure in self._loop.timing.summary().items()}
             level = DiagnosticStatus.WARN if fault or problem else DiagnosticStatus.OK
             status = DiagnosticStatus(
@@ -102,8 +104,8 @@ class RobotState:
     def __init__(self, node: Node, loop: ControlLoop) -> None:
         self._node, self._loop = node, loop
         setup = loop.driver.setup
-        self._flies, self._frame = setup.multirotor is not None, setup.profile.frame_for(setup.kind)
-        kind, topic = (Odometry, "odom") if self._flies else (JointState, "joint_states")
+        self._has_odometry, self._frame = not setup.motors, setup.profile.frame_for(setup.kind)
+        kind, topic = (Odometry, "odom") if self._has_odometry else (JointState, "joint_states")
         self._state = node.create_publisher(kind, topic, RELIABLE)
         self._imu = None if setup.kind == "arm" else node.create_publisher(Imu, "imu", RELIABLE)
         self._stepped = node.create_guard_condition(self._publish)
@@ -116,7 +118,7 @@ class RobotState:
         if (step := self._loop.last) is None:
             return
         signals, stamp = step.signals, self._node.get_clock().now().to_msg()
-        if self._flies:
+        if self._has_odometry:
             is_live = self._is_live(step, "imu_quat", "imu_gyro")
             if is_live and self._is_live(step, "base_pos", "base_vel"):
                 self._state.publish(odometry(stamp, self._frame, signals))
