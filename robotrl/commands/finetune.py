@@ -54,7 +54,10 @@ def finetune(settings: FinetuneSettings) -> Outcome:
 def _simulated(run: Path, named: str | None) -> Saved:
     saved = load_planner(RunFolder(run), named)
     if not saved.task.simulated:
-        raise InputError(f"{run} has no simulated task to practise; if its data shows one, give `imitate` --task")
+        raise InputError(
+            f"{run} has no simulated task to practise: let it learn on the robot, with `robotrl record --profile` and "
+            "`robotrl improve`; or if its data shows a simulated task, give `imitate` --task"
+        )
     return saved
 
 
