@@ -45,6 +45,9 @@ class MujocoEngine(FieldEngine):
 
     def step(self, joint_targets: Tensor) -> State:
         self.batch.rollout(joint_targets.shape[1], joint_targets.numpy(), record=())
+        return self._stepped()
+
+    def _stepped(self) -> State:
         # MuJoCo quietly restarts a world that blows up; only its counters tell.
         counts = self.batch.warning[..., 1]
         blew_up = counts[:, BLOW_UPS].any(axis=1)

@@ -42,6 +42,7 @@ def describe_policy(robot: Robot, task: Task, versions: dict[str, str], seed: in
         task_origin=origin_of(task),
         cameras=_views(robot, task),
         **robot.manifest_entries(),
+        **task.manifest_entries(robot),
     )
 
 
