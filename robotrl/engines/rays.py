@@ -4,6 +4,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from robotrl.robots.furniture import Furniture
 from robotrl.robots.scene import Scene
 
 GROUPS = (1, 0, 0, 0, 0, 0)  # the mask that goes with `show_to_rays`
@@ -13,7 +14,8 @@ def surroundings(scene: Scene) -> NDArray[np.bool_]:
     """For each of the model's shapes, whether rays hit it."""
     model, bodies = scene.model, scene.model.geom_bodyid
     own = (model.body_rootid[bodies] == scene.base_body) & (bodies != 0)
-    return (model.geom_contype | model.geom_conaffinity != 0) & (model.body_weldid[bodies] == 0) & ~own
+    fixed = (model.body_weldid[bodies] == 0) | (model.body_mocapid[bodies] >= 0) & isinstance(scene.ground, Furniture)
+    return (model.geom_contype | model.geom_conaffinity != 0) & fixed & ~own
 
 
 def show_to_rays(model: mujoco.MjModel, scene: Scene) -> None:
