@@ -31,11 +31,12 @@ COMMANDS = {
     "list": Command("Robots, tasks, shipped policies, and the engines usable here", "ListSettings", "list_all"),
     "import": Command("Make a robot folder from a URDF, xacro or MJCF file", "ImportSettings", "import_robot"),
     "train": Command("Train a policy and export it", "TrainSettings", "train", takes_ranks=True),
-    "record": Command("Record demonstrations as a LeRobot data set", "RecordSettings", "record"),
+    "record": Command("Record a simulation or a real arm as a LeRobot data set", "RecordSettings", "record"),
     "imitate": Command("Learn a flow policy from demonstrations", "ImitateSettings", "imitate"),
     "finetune": Command(
         "Improve an imitated policy by reinforcement learning", "FinetuneSettings", "finetune", takes_ranks=True
     ),
+    "improve": Command("Improve a policy offline, from a real arm's marked episodes", "ImproveSettings", "improve"),
     "distill": Command("Make a student of a teacher, or of a flow with fewer steps", "DistillSettings", "distill"),
     "adopt": Command("Wrap a policy that was trained elsewhere into a policy file", "AdoptSettings", "adopt"),
     "export": Command("Translate a policy into C, for a microcontroller", "ExportSettings", "export"),
