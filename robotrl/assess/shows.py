@@ -4,13 +4,14 @@ import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 
 from robotrl.assess.cameras import ELEVATION
 from robotrl.assess.evaluation import Condition
+from robotrl.assess.props import Prop, Trail
 from robotrl.assess.stage import Stage, command_ranges
 from robotrl.robots.scene import CUBE_SIZE
 from robotrl.runtime.policy import Policy
@@ -20,6 +21,8 @@ from robotrl.tasks.skill import Skill
 from robotrl.tasks.task import Ranges, Task
 
 GOAL_COLOUR = (20, 220, 70)
+PERSON_COLOUR, TRAIL_COLOUR = (225, 95, 60), (255, 235, 110)
+LONGEST_TRAIL = 2000  # steps
 SHOVE_SPEED = 0.5
 AIRSPACE = ((-2.0, 2.0), (-2.0, 2.0), (0.2, 2.2))
 FOLLOWING_SECONDS = 0.15  # by which the camera trails a drone, so that its motion shows
@@ -46,6 +49,11 @@ class Show(ABC):
         return command_ranges(policy, task, "goal_pos")
 
     @staticmethod
+    def worlds(task: Task) -> int:
+        """To simulate."""
+        return 1
+
+    @staticmethod
     def conditions(task: Task) -> Variation:
         return task.randomization
 
@@ -66,6 +74,13 @@ class Show(ABC):
     @property
     def goal(self) -> Array | None:
         return None
+
+    def props(self) -> list[Prop]:
+        return []
+
+    def trails(self) -> list[Trail]:
+        """Lines for a video."""
+        return []
 
     def step(self) -> None:
         self.stage.step()
@@ -231,4 +246,57 @@ class Flying(Seeking):
         return np.array(self.world.state.base_pos[0].tolist())
 
 
-SHOWS: dict[str, type[Show]] = {"legged": Walking, "arm": Handling, "multirotor": Flying}  # by the kind of robot
+class Driving(Seeking):
+    """The whole room from above. Goals are in its frame."""
+
+    slider_step, video_seconds, elevation, azimuth = 0.05, 60.0, -70.0, 90.0
+    ranges_meaning = "the largest room"
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        self.distance, self._path = 1.4 * stage.environment.task.rooms.side[1], list[Array]()
+
+    @staticmethod
+    def ranges(policy: Policy, task: Any) -> Ranges:
+        half = task.rooms.side[1] / 2
+        return (-half, half), (-half, half), (0.0, 0.0)
+
+    @property
+    def subject(self) -> Array:
+        return np.array([0, -0.025 * self.distance, 0])
+
+    @property
+    def goal(self) -> Array:
+        return np.array([*self.world.goal[0].tolist(), 0])
+
+    @property
+    def gap(self) -> float:
+        return float(self.world.distance[0])
+
+    def step(self) -> None:
+        super().step()
+        here = np.array([*self.world.pos[0].tolist(), 0])
+        self._path = [here] if self.stage.latest.fresh[0] else [*self._path[-LONGEST_TRAIL:], here]
+
+    def props(self) -> list[Prop]:
+        half, furniture = self.world.drive.lidar_height * 0.6, self.world.furniture
+        props = [Prop("box", (x, y, half), (*size, half), yaw) for x, y, yaw, *size in furniture.boxes[0].tolist()]
+        props += [Prop("cylinder", (x, y, half), (size, size, half)) for x, y, size in furniture.posts[0].tolist()]
+        size = (self.world.people.settings.radius,) * 2 + (1.5 * half,)
+        people = self.world.people.pos[0].tolist()
+        return props + [Prop("cylinder", (x, y, size[2]), size, colour=PERSON_COLOUR) for x, y in people]
+
+    def trails(self) -> list[Trail]:
+        return [(np.array(self._path), TRAIL_COLOUR)]
+
+    def measured(self) -> str:
+        return f"{self.gap:.1f} m from the goal"
+
+
+# By the task's name, or else by the kind of robot.
+SHOWS: dict[str, type[Show]] = {"legged": Walking, "arm": Handling, "multirotor": Flying, "wheeled": Driving}
+
+
+def show_of(task: Task) -> type[Show]:
+    names = [getattr(kind, "name", "") for kind in type(task).__mro__]
+    return next((SHOWS[name] for name in names if name in SHOWS), SHOWS[task.kind])

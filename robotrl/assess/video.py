@@ -12,7 +12,9 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 
 from robotrl.assess.cameras import HEIGHT, WIDTH, find_opengl, opengl_camera, project, ray_camera
-from robotrl.assess.shows import GOAL_COLOUR, SHOWS
+from robotrl.assess.insets import insets
+from robotrl.assess.props import paint
+from robotrl.assess.shows import GOAL_COLOUR, show_of
 from robotrl.assess.stage import Stage
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
@@ -44,7 +46,7 @@ def film(stage: Stage, commands: Sequence[Sequence[float]], seconds: float, path
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     task, model = stage.environment.task, stage.environment.engine.scene.model
-    show, backend = SHOWS[task.kind](stage), find_opengl()
+    show, backend = show_of(task)(stage), find_opengl()
     stride = max(1, round(task.control_hz / FRAMES_PER_SECOND))
     frames = max(1, round(seconds * task.control_hz / stride))
     content, font = io.BytesIO(), ImageFont.load_default(15)
@@ -52,6 +54,10 @@ def film(stage: Stage, commands: Sequence[Sequence[float]], seconds: float, path
     camera = (
         opengl_camera(*view, backend, show.elevation) if backend else nullcontext(ray_camera(*view, show.elevation))
     )
+
+    def pixels_of(points: Array) -> Array | None:
+        return project(*view, show.elevation, points - show.subject)
+
     with camera as shoot, av.open(content, "w", format="mp4") as container:
         rate = Fraction(task.control_hz / stride).limit_denominator(1000)
         stream = container.add_stream("libx264", rate, options={"preset": "veryfast"})
@@ -63,8 +69,13 @@ def film(stage: Stage, commands: Sequence[Sequence[float]], seconds: float, path
                 show.step()
             picture = Image.fromarray(shoot(stage.qpos(), show.subject))
             pen = ImageDraw.Draw(picture)
+            paint(pen, pixels_of, show.props(), show.trails())
             if (goal := show.goal) is not None:
-                _mark(pen, project(*view, show.elevation, np.array([goal, goal * (1, 1, 0)]) - show.subject))
+                _mark(pen, pixels_of(np.array([goal, goal * (1, 1, 0)])))
+            left = 0
+            for inset in insets(stage).values():
+                picture.paste(Image.fromarray(inset), (left, CAPTION_HEIGHT))
+                left += inset.shape[1]
             pen.rectangle([0, 0, WIDTH, CAPTION_HEIGHT], "white")
             pen.text((10, 4), show.caption(), "black", font)
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))

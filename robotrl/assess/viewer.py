@@ -13,8 +13,11 @@ import trimesh
 import viser
 
 from robotrl.assess.cameras import geom_colours, shown_groups
-from robotrl.assess.shows import GOAL_COLOUR, SHOWS
+from robotrl.assess.insets import insets
+from robotrl.assess.props import Prop
+from robotrl.assess.shows import GOAL_COLOUR, show_of
 from robotrl.assess.stage import Stage
+from robotrl.robots.furniture import PARKING_DEPTH
 from robotrl.robots.scene import TILE_METRES
 
 
@@ -25,7 +28,7 @@ class Viewer:
         self, stage: Stage, ranges: Sequence[tuple[float, float]], command: Sequence[float], host: str, port: int
     ) -> None:
         self.stage, self.model = stage, stage.environment.engine.scene.model
-        self.show = show = SHOWS[stage.environment.task.kind](stage)
+        self.show = show = show_of(stage.environment.task)(stage)
         self.data = mujoco.MjData(self.model)
         self.server = server = viser.ViserServer(host, port, label="robotrl", verbose=False)
         self.url = f"http://{host}:{server.get_port()}"
@@ -35,6 +38,7 @@ class Viewer:
         server.initial_camera.look_at = (0, 0, 0)
         self.floor = server.scene.add_grid("/floor", 20, 20, cell_size=TILE_METRES / 2, section_size=TILE_METRES)
         shown, colours = shown_groups(self.model), geom_colours(self.model)
+        parked = self.model.body_pos[self.model.geom_bodyid, 2] < -PARKING_DEPTH / 2
         self.shapes = {
             geom: server.scene.add_mesh_simple(
                 f"/robot/{geom}",
@@ -44,8 +48,9 @@ class Viewer:
                 flat_shading=bool(len(mesh.faces) <= 12 or self.model.geom_bodyid[geom] == 0),
             )
             for geom in range(self.model.ngeom)
-            if shown[self.model.geom_group[geom]] and (mesh := _mesh(self.model, geom)) is not None
+            if shown[self.model.geom_group[geom]] and not parked[geom] and (mesh := _mesh(self.model, geom)) is not None
         }
+        self.props: dict[int, tuple[Prop, Any]] = {}  # each with its handle
         self.goal = server.scene.add_icosphere(
             "/goal", 0.025 * show.distance, GOAL_COLOUR, opacity=0.5, visible=show.goal is not None
         )
@@ -56,6 +61,7 @@ class Viewer:
             for label, (low, high), value in zip(show.sliders, ranges, command, strict=True)
         ]
         self.measured: Any = server.gui.add_text("measured", "", disabled=True)
+        self.insets = {name: server.gui.add_image(inset, name, format="png") for name, inset in insets(stage).items()}
         # Clicks come on the server's threads, and wait here for the next step.
         self.clicked: deque[Callable[[], object]] = deque()
         for label, action in show.buttons().items():
@@ -84,14 +90,33 @@ class Viewer:
         with self.server.atomic():
             self.floor.position = -np.array([*centre[:2] % TILE_METRES, centre[2]])
             self.measured.value = show.measured()
+            for name, inset in insets(stage).items():
+                self.insets[name].image = inset
             if (goal := show.goal) is not None:
                 self.goal.position = goal - centre
             for geom, shape in self.shapes.items():
                 mujoco.mju_mat2Quat(quat, self.data.geom_xmat[geom])
                 shape.position, shape.wxyz = self.data.geom_xpos[geom] - centre, quat.copy()
+            self._place_props(centre)
 
     def close(self) -> None:
         self.server.stop()
+
+    def _place_props(self, centre: np.ndarray) -> None:
+        """A prop is made again only if its looks have changed."""
+        props = self.show.props()
+        for number in range(len(props), len(self.props)):
+            self.props.pop(number)[1].remove()
+        for number, prop in enumerate(props):
+            looks = prop._replace(middle=(), half_size=tuple(prop.half_size), yaw=0.0)
+            if number not in self.props or self.props[number][0] != looks:
+                size, create = 2 * np.array(prop.half_size), trimesh.creation
+                mesh = create.box(size) if prop.shape == "box" else create.cylinder(size[0] / 2, size[2])
+                add = self.server.scene.add_mesh_simple
+                handle = add(f"/props/{number}", mesh.vertices, mesh.faces, color=prop.colour, flat_shading=True)
+                self.props[number] = looks, handle
+            handle = self.props[number][1]
+            handle.position, handle.wxyz = prop.middle - centre, (math.cos(prop.yaw / 2), 0, 0, math.sin(prop.yaw / 2))
 
     def _add_button(self, label: str, action: Callable[[], object]) -> None:
         self.server.gui.add_button(label).on_click(lambda _: self.clicked.append(action))

@@ -24,7 +24,7 @@ from robotrl.robots.symmetry import find_symmetry
 from robotrl.settings import Positive
 
 PICTURE = "robot.png"
-FIRST_TASKS = {"legged": "walk", "arm": "reach", "multirotor": "hover"}
+FIRST_TASKS = {"legged": "walk", "arm": "reach", "multirotor": "hover", "wheeled": "navigate"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +95,7 @@ def import_robot(settings: ImportSettings) -> Outcome:
         "joints": list(robot.joints),
         "feet": list(robot.feet),
         "wheels": list(robot.wheels),
+        "signals": list(robot.signals),
         "symmetric": _symmetric(robot),
         "guesses": draft.findings.guesses,
         "notices": notices,
@@ -146,7 +147,7 @@ def _report(figures: dict[str, Any]) -> str:
     lines += ["", figures["drop"]["verdict"]]
     if PICTURE in figures["files"]:
         lines += [f"Look at {Path(out, PICTURE)}."]
-    if figures["drop"]["passed"] and figures["kind"] in FIRST_TASKS:
+    if figures["drop"]["passed"] and (figures["kind"] != "wheeled" or "scan" in figures["signals"]):
         folder = f"./{out}" if out in (*builtin_robots(), GYM) else out
         lines += [f"Next: robotrl train {shlex.quote(folder)} {FIRST_TASKS[figures['kind']]}"]
     # A name from the file must not be able to move the terminal's cursor.

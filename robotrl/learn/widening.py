@@ -14,6 +14,7 @@ from robotrl.networks.memory import HistoryEncoder
 from robotrl.runtime.signals import PRIVILEGED
 
 Parts = Mapping[str, int]  # the names and widths of what lies end to end along one axis
+ATTENTION, ROWS = "attention", "rows"
 OTHER_SIZES = (
     "that run's networks have other sizes: keep its robot, task and layer sizes. "
     "History, memory, inputs and actions may be added, but not taken away"
@@ -44,8 +45,11 @@ class Axis(NamedTuple):
 def columns_of(agent: Agent) -> dict[str, int]:
     """The parts of the actor's input. A checkpoint keeps them."""
     policy = agent.policy
-    columns = _observed(policy.observer.frame_size, policy.observer.history, len(policy.observer.mirror))
+    rows = len(agent.attention.columns) if agent.attention else 0
+    columns = _observed(policy.observer.frame_size, policy.observer.history, len(policy.observer.mirror) - rows)
     columns[PRIVILEGED] = len(policy.features) - len(policy.observer.mirror)
+    if agent.attention:
+        columns[ATTENTION] = len(agent.attention.mirror) - sum(columns.values())
     return columns | ({agent.memory.name: len(agent.memory.code)} if agent.memory else {})
 
 
@@ -64,7 +68,8 @@ def widen(agent: Agent, checkpoint: Mapping[str, Any], history: int | None = Non
     if columns["frame 0"] != observer.frame_size or columns["current"] < 0:
         raise InputError(OTHER_SIZES)
     ours, axes = agent.state_dict(keep_vars=True), _axes(agent, theirs, columns)
-    actor = ("actor", "memory") if agent.memory and agent.memory.name in columns else ("actor",)
+    actor: tuple[str, ...] = ("actor", "memory") if agent.memory and agent.memory.name in columns else ("actor",)
+    actor += (ATTENTION,) * (ATTENTION in columns)
     for network in (actor, ("critic",)):
         pairs = [(own, theirs.get(name), axes.get(own, {})) for name, own in ours.items() if name.startswith(network)]
         if all(_fits(*pair, drops) for pair in pairs):
@@ -84,13 +89,21 @@ def _observed(frame: int, history: int, width: int) -> dict[str, int]:
     return {f"frame {age}": frame for age in range(history)} | {"current": width - frame * history}
 
 
+def _with_rows(inputs: Parts, width: int) -> dict[str, int]:
+    """The features before attention: in place of its code they have the sets' rows, ahead of a teacher's columns."""
+    own = {name: size for name, size in inputs.items() if name not in (PRIVILEGED, ATTENTION)}
+    revealed = inputs.get(PRIVILEGED, 0)
+    return own | {ROWS: width - sum(own.values()) - revealed, PRIVILEGED: revealed}
+
+
 def _axes(agent: Agent, theirs: Mapping[str, Tensor], columns: Parts) -> dict[Tensor, dict[int, Axis]]:
     """The axes of each tensor that may have grown."""
     assert isinstance(agent.actor, Gaussian)
     inputs, estimates = Axis(columns_of(agent), columns), len(agent.policy.observer.estimate)
-    features = Axis(
-        *({k: x for k, x in parts.items() if k.startswith(("frame", "current", PRIVILEGED))} for parts in inputs)
-    )
+    plain = ("frame", "current", PRIVILEGED, ATTENTION)
+    remembered = Axis(*({k: x for k, x in parts.items() if k.startswith(plain)} for parts in inputs))
+    widths = len(agent.actor_normalizer.mean), len(theirs["actor_normalizer.mean"])
+    features = Axis(*map(_with_rows, remembered, widths))
     critic = Axis({"all": len(agent.critic_normalizer.mean)}, {"all": len(theirs["critic_normalizer.mean"])})
     actions = Axis({"actions": agent.actor.sample_size}, {"actions": len(theirs["actor.log_deviation"])})
     outputs = Axis(*({**parts, "estimates": estimates} for parts in actions))
@@ -100,7 +113,7 @@ def _axes(agent: Agent, theirs: Mapping[str, Tensor], columns: Parts) -> dict[Te
     for normalizer, axis in ((agent.actor_normalizer, features), (agent.critic_normalizer, critic)):
         found += [(values, 0, axis) for values in (normalizer.mean, normalizer.variance, normalizer.count)]
     if agent.memory:
-        found += [(agent.memory.drive.layers[0].weight, 1, features)]
+        found += [(agent.memory.drive.layers[0].weight, 1, remembered)]
     if isinstance(agent.memory, HistoryEncoder):
         decoder = agent.memory.decoder.layers[0]
         found += [(decoder.weight, 0, critic), (decoder.weight, 1, inputs), (decoder.bias, 0, critic)]

@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from robotrl.errors import InputError
+from robotrl.robots.furniture import Furniture
 from robotrl.runtime.signals import Array
 
 GROUND = "robotrl_ground"
@@ -117,7 +118,7 @@ class Tiles:
                 tile.contype, tile.conaffinity = own_bit, 0
 
 
-Ground = HeightField | Boxes | Tiles
+Ground = HeightField | Boxes | Tiles | Furniture
 
 
 def _add_box(body: mujoco.MjsBody, floor: mujoco.MjsGeom, half_size: list[float]) -> mujoco.MjsGeom:

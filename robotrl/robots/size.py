@@ -10,6 +10,7 @@ from robotrl.runtime.signals import Array
 
 GO2_LEG, GO2_MASS = 0.5435, 15.2
 SO101_REACH, SO101_MASS = 0.477, 0.632
+BURGER_RADIUS = 0.124
 # Sizes come in steps of a fifth, so that two files of one robot, or a robot and its fit to a log, get equal settings.
 STEPS_PER_DOUBLING = 4
 # The joint speeds, in rad/s at the built-in robots' lengths, below which the tuned motions come near a motor's limit.
@@ -42,6 +43,11 @@ def size_of(robot: Robot) -> Size:
     rim_speed = (robot.max_speed * robot.wheel_radius)[robot.is_wheel].min(initial=np.inf)
     pace = min(1.0, pace, rim_speed / (RIM_SPEED * math.sqrt(length)))
     return Size(length, _stepped(robot.model.body_mass.sum() / mass), _stepped(pace))
+
+
+def size_of_disc(radius: float) -> Size:
+    """Of a wheeled robot that a disc of this radius holds."""
+    return Size(_stepped(radius / BURGER_RADIUS))
 
 
 def leg_joints(robot: Robot) -> list[list[int]]:

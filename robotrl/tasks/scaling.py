@@ -35,16 +35,19 @@ PACED_SPEED, PACED_RATE = Dimension(length=0.5, pace=1), Dimension(length=-0.5, 
 PACED_TIME = PACED_RATE.per()
 
 
-def scaled(settings: T, size: Size) -> T:
-    """A dataclass of settings for a robot of that size, to three digits and within each setting's bounds."""
+def scaled(settings: T, size: Size, usual: float = 1) -> T:
+    """A dataclass of settings for a robot of that size, to three digits and within each setting's bounds.
+
+    A dimension on a group of settings is the `usual` factor of all in it that are not counts.
+    """
     given: Any = settings
     hints, changes = get_type_hints(type(settings), include_extras=True), {}
     for field in dataclasses.fields(given):
         value, marks = getattr(settings, field.name), getattr(hints[field.name], "__metadata__", ())
-        factor = next((mark.factor(size) for mark in marks if isinstance(mark, Dimension)), 1)
+        factor = next((mark.factor(size) for mark in marks if isinstance(mark, Dimension)), usual)
         if dataclasses.is_dataclass(value):
-            changes[field.name] = scaled(value, size)
-        elif factor != 1:
+            changes[field.name] = scaled(value, size, factor)
+        elif factor != 1 and not (usual != 1 and type(value) in (int, bool)):
             changes[field.name] = _times(value, factor, [mark for mark in marks if isinstance(mark, Bounds)])
     return dataclasses.replace(given, **changes)
 

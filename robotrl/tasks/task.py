@@ -15,6 +15,7 @@ from robotrl.errors import InputError
 from robotrl.networks.act import Actuator
 from robotrl.networks.observe import Observer
 from robotrl.robots.description import Robot
+from robotrl.robots.furniture import Furniture
 from robotrl.robots.scene import Scene, training_scene
 from robotrl.robots.size import size_of
 from robotrl.robots.symmetry import Mirror
@@ -113,7 +114,11 @@ class Task(Checked):
 
     def scene(self, robot: Robot) -> Scene:
         """For training."""
-        return training_scene(robot, self.timestep, self.has_cube)
+        return training_scene(robot, self.timestep, self.has_cube, self.furniture(robot))
+
+    def furniture(self, robot: Robot) -> Furniture | None:
+        """What every scene for this task needs on its floor."""
+        return None
 
     def environment(self, engine: Any, randomization: Any, seed: int) -> Episodes:
         raise NotImplementedError
@@ -128,6 +133,10 @@ class Task(Checked):
 
     def trained_ranges(self, robot: Robot) -> dict[str, Ranges]:
         """For the manifest: where each input that the user or perception gives has been."""
+        return {}
+
+    def manifest_entries(self, robot: Robot) -> dict[str, Any]:
+        """What else the runtime must know."""
         return {}
 
     def privileged(self, world: Any) -> list[tuple[Tensor, Mirror]]:

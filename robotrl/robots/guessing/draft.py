@@ -24,6 +24,7 @@ from robotrl.runtime.signals import Array
 
 JOINTS, IMU, ODOMETRY = ["joint_pos", "joint_vel"], ["imu_quat", "imu_gyro"], ["base_pos", "base_vel"]
 GRIP_SUBSTEPS = 8
+LIDAR = re.compile("scan|lidar|laser|hokuyo|velodyne", re.IGNORECASE)
 SIGNALS = {"legged": JOINTS + IMU, "arm": JOINTS, "wheeled": JOINTS + IMU + ODOMETRY, "multirotor": IMU + ODOMETRY}
 MOTOR_KEYS = ("kp", "kd", "action_scale", "max_torque", "max_speed")
 JOINT_CHOICES = ("passive", "pose", "armature", "damping", "friction", *MOTOR_KEYS)
@@ -56,6 +57,8 @@ def draft_robot(source: Model, kind: str, choices: Choices) -> Draft:
         draft.findings.notices.append(f"a built-in robot is also called {name}, and shares its profiles: see --name")
     if fitted := fit_solids(skeleton.links):
         draft.findings.notices.append(f"boxes and capsules were fitted as the solid shapes of {fitted} links")
+    if kind == "wheeled":
+        _lidar(draft, source)
     if kind == "multirotor":
         if source.drives:
             draft.findings.notices.append(f"its {len(source.drives)} joints are made rigid, since it flies as one body")
@@ -106,6 +109,17 @@ def _wheeled(draft: Draft) -> None:
             f"a shape of {link!r} reaches the floor, and is taken as a caster without friction"
         )
     _tune(draft, pose, [], wheels, max(wheels.values()))
+
+
+def _lidar(draft: Draft, source: Model) -> None:
+    names = [*(body.name for body in source.spec.bodies), *source.frames]
+    if found := [name for name in names if LIDAR.search(name)]:
+        draft.entries["signals"] = [*draft.entries["signals"], "scan"]
+        draft.findings.notices.append(
+            f"{found[0]!r} is taken as a lidar that sees all round, and gives the signal scan"
+        )
+    else:
+        draft.findings.notices.append("no link is named as a lidar: if it has one, add scan to signals in robot.yaml")
 
 
 def _arm(draft: Draft) -> None:

@@ -1,0 +1,159 @@
+"""What a wheeled policy sees and does.
+
+Both are in the goal's frame, whose x points from the robot to its goal. The best way round an obstacle is then the same
+whichever way the robot faces, and a network that has learned nothing drives straight to the goal.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from robotrl.networks.act import Actuator
+from robotrl.networks.attention import RowSet, SetTerm
+from robotrl.networks.observe import Signals, Term
+from robotrl.robots.symmetry import SCALAR, Mirror
+from robotrl.runtime.manifest import Chassis
+
+PLANAR = Mirror.signs(1, -1)
+TINY = 1e-9
+REVERSE_SHARE = 0.5  # of the top speed
+TRAIL_SECONDS = (2.0, 10.0)
+# In radii of the robot:
+STANDING = 0.4  # from the goal, within which it stands; it slows from twice as far
+FAR = 40.0  # beyond which a goal looks no farther
+HIDDEN = 0.6  # taken from each range, so that its logarithm is steep where the robot nearly touches
+PERSONAL = 6.0  # from a neighbour's middle, over which its nearness fades
+
+
+def scan_mirror(beams: int) -> Mirror:
+    return Mirror(tuple(-beam % beams for beam in range(beams)), (1.0,) * beams)
+
+
+def seen_from(axis: Tensor, vectors: Tensor) -> Tensor:
+    """Planar `vectors` in the frame whose x is the unit vector `axis`."""
+    (cos, sin), (x, y) = axis.split([1, 1], dim=-1), vectors.split([1, 1], dim=-1)
+    return torch.cat([x * cos + y * sin, y * cos - x * sin], dim=-1)
+
+
+def log_ranges(scan: Tensor, radius: float, scan_range: float) -> Tensor:
+    return (scan.clamp(radius, scan_range) - HIDDEN * radius).log()
+
+
+def _way(signals: Signals) -> tuple[Tensor, Tensor]:
+    """The goal's direction in the world's frame, and its distance."""
+    way = (signals["goal_pos"] - signals["base_pos"])[:, :2]
+    distance = ((way * way).sum(dim=1, keepdim=True) + TINY).sqrt()
+    return way / distance, distance
+
+
+class Bearing(Term):
+    """The goal's direction in the body's frame, which fades to nothing at the goal. `TowardsGoal` steers by it."""
+
+    signals, mirror = ("goal_pos", "base_pos", "imu_quat"), PLANAR
+    provides = "joint_offset"  # the name under which an actuator is told what its action is relative to
+
+    def __init__(self, chassis: Chassis) -> None:
+        super().__init__()
+        self.standing = STANDING * chassis.radius
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        (direction, distance), (w, x, y, z) = _way(signals), signals["imu_quat"].split([1] * 4, dim=1)
+        heading = torch.cat([w * w + x * x - y * y - z * z, 2 * (w * z + x * y)], dim=1)
+        return seen_from(heading, direction) * (distance / self.standing - 1).clamp(0, 1)
+
+
+class Journey(Term):
+    """How far the goal is, how the robot moves, and how it has moved of late, which keeps it from dithering."""
+
+    signals = ("goal_pos", "base_pos", "base_vel", "imu_gyro")
+    memory_size = 2 * len(TRAIL_SECONDS)
+    mirror = SCALAR + PLANAR * (1 + len(TRAIL_SECONDS)) + Mirror.signs(-1) + PLANAR
+    shares: Tensor
+
+    def __init__(self, chassis: Chassis, control_hz: float) -> None:
+        super().__init__()
+        self.chassis = chassis
+        self.constant("shares", [1 - math.exp(-1 / (control_hz * seconds)) for seconds in TRAIL_SECONDS for _ in "xy"])
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        direction, distance = _way(signals)
+        velocities = torch.cat([signals["base_vel"][:, :2], memory], dim=1).reshape(-1, 1 + len(TRAIL_SECONDS), 2)
+        motion = seen_from(direction[:, None], velocities).flatten(1)
+        remaining = log_ranges(distance, self.chassis.radius, FAR * self.chassis.radius)
+        return torch.cat([remaining, motion, signals["imu_gyro"][:, 2:], signals["last_action"]], dim=1)
+
+    def remember(self, signals: Signals, memory: Tensor) -> Tensor:
+        return memory + self.shares * (signals["base_vel"][:, :2].repeat(1, len(TRAIL_SECONDS)) - memory)
+
+
+class Scan(Term):
+    """The logarithms of the ranges, turned so that the first is towards the goal. It follows `Bearing`."""
+
+    signals = ("scan",)
+    order: Tensor
+
+    def __init__(self, chassis: Chassis, beams: int, scan_range: float) -> None:
+        super().__init__()
+        self.radius, self.beams, self.scan_range, self.mirror = chassis.radius, beams, scan_range, scan_mirror(beams)
+        self.register_buffer("order", torch.arange(beams + 1), persistent=False)
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        ahead, left = signals["joint_offset"].split([1, 1], dim=1)
+        turn = (torch.atan2(left, ahead + TINY) / math.tau + 1) * self.beams
+        whole = turn.floor()
+        thrice = log_ranges(signals["scan"], self.radius, self.scan_range).repeat(1, 3)
+        ranges = thrice.gather(1, whole.long().clamp(0, 2 * self.beams - 1) + self.order)
+        return ranges[:, :-1] + (turn - whole) * (ranges[:, 1:] - ranges[:, :-1])
+
+
+class Neighbors(SetTerm):
+    """Where each is and how it moves, how near it is, and how fast it closes on where the robot stands."""
+
+    signals = ("neighbors", "goal_pos", "base_pos")
+
+    def __init__(self, chassis: Chassis, count: int, sight: float) -> None:
+        super().__init__(RowSet(count, PLANAR * 3 + SCALAR * 2, mutual=True))
+        self.personal, self.speed, self.sight = PERSONAL * chassis.radius, chassis.max_speed, sight
+
+    def forward(self, signals: Signals, memory: Tensor) -> Tensor:
+        rows, axis = signals["neighbors"], _way(signals)[0][:, None]
+        offset = seen_from(axis, rows[..., :2] - signals["base_pos"][:, None, :2]) / self.personal
+        velocity = seen_from(axis, rows[..., 3:5]) / self.speed
+        distance = ((offset * offset).sum(dim=2, keepdim=True) + TINY).sqrt()
+        nearness, direction = 4 * (-distance).exp(), offset / distance
+        closing = -(direction * velocity).sum(dim=2, keepdim=True)
+        used = rows[..., 6:] * (self.sight / self.personal - distance).clamp(0, 1)
+        values = torch.cat([offset / 2, velocity, direction * nearness, nearness, closing], dim=2)
+        return torch.cat([values * rows[..., 6:], used], dim=2).flatten(1)
+
+
+class TowardsGoal(Actuator):
+    """The action is added to full speed towards the goal. The robot turns into that velocity as it drives.
+
+    No wheel is asked for more than the top speed, so it slows to turn.
+    """
+
+    outputs, mirror = ("base_twist",), PLANAR
+    ahead: Tensor
+    scale: Tensor
+
+    def __init__(self, chassis: Chassis, half_track: float) -> None:
+        super().__init__()
+        self.turn_cost = chassis.max_turn_rate * half_track / chassis.max_speed
+        self.constant("ahead", [1, 0])
+        self.constant("scale", [chassis.max_speed, chassis.max_turn_rate])
+
+    def forward(self, action: Tensor, offset: Tensor | float) -> tuple[dict[str, Tensor], Tensor]:
+        bearing, wanted = self._bearing(offset), self.ahead + action
+        wanted = wanted / (wanted * wanted).sum(dim=1, keepdim=True).clamp(min=1).sqrt()
+        forward, turn = seen_from(bearing * (2 * self.ahead - 1), wanted).split([1, 1], dim=1)
+        spare = 1 - self.turn_cost * turn.abs()
+        shares = torch.cat([torch.maximum(torch.minimum(forward, spare), -REVERSE_SHARE * spare), turn], dim=1)
+        return {"base_twist": shares * self.scale}, shares
+
+    def action_for(self, commands: Signals, offset: Tensor | float) -> Tensor:
+        return seen_from(self._bearing(offset), commands["base_twist"] / self.scale) - self.ahead
+
+    def _bearing(self, offset: Tensor | float) -> Tensor:
+        return offset if isinstance(offset, Tensor) else self.ahead

@@ -1,0 +1,1 @@
+"""Tasks for a wheeled robot with a lidar."""
