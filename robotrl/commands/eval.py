@@ -25,6 +25,7 @@ from robotrl.assess.evaluation import (
     table_rows,
 )
 from robotrl.assess.flights import describe_flights, score_flights, trials_for
+from robotrl.assess.journeys import describe_journeys, drive, score_journeys
 from robotrl.assess.stage import Player, robot_for, task_for
 from robotrl.assess.swarms import describe_swarm, score_swarm
 from robotrl.commands import Outcome
@@ -39,6 +40,7 @@ from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.flight.task import FlightTask
 from robotrl.tasks.flight.track import Track
 from robotrl.tasks.legged import LeggedTask
+from robotrl.tasks.navigation.navigate import Navigate
 from robotrl.tasks.randomization import Variation
 from robotrl.tasks.skill import Skill
 from robotrl.tasks.swarm.task import Swarm
@@ -51,7 +53,7 @@ class EvalSettings(Checked):
     policy: Positional[str]
     """A policy file, a run folder or a shipped name."""
     sim: str = "mujoco"
-    """mujoco, warp, genesis or, for a multirotor, light; or all, for those that are installed, side by side."""
+    """mujoco, warp, genesis or, for a multirotor or a wheeled robot, light; or all, for those that are installed, side by side."""
     device: str | None = None
     model: Path | None = None
     """Someone else's MJCF of the robot, in place of ours."""
@@ -84,6 +86,8 @@ def evaluate(settings: EvalSettings, policy: Policy | None = None) -> Outcome:
     if settings.sim == side_by_side.EVERY_ENGINE:
         return evaluate_on_engines(settings, policy=policy)
     sim, device = choose(settings.sim, settings.device)
+    if settings.model is not None and sim == "light":
+        raise InputError("the light engine reads no MJCF but the robot's own: for --model, use --sim mujoco")
     policy = policy or Policy(settings.policy, simulated=True)
     task, robot = task_for(policy, settings.task), robot_for(policy, settings.robot)
     task.require_fit(robot)
@@ -114,6 +118,8 @@ def evaluate_on_engines(settings: EvalSettings, engines: Sequence[str] = (), pol
 
 def _judge_of(task: Task) -> Any:
     """A task that has its own test, or moves a drone's goal in its own way, is played as it was trained."""
+    if isinstance(task, Navigate):
+        return _driving
     own_motion = isinstance(task, FlightTask) and task.motion is not None and not isinstance(task, Track)
     return _whole_episodes if own_motion or isinstance(task, Skill) else JUDGES.get(task.kind, _whole_episodes)
 
@@ -148,8 +154,6 @@ def _crossing(
 def _flying(
     settings: EvalSettings, policy: Policy, robot: Robot, task: FlightTask, sim: str, device: torch.device
 ) -> tuple[dict[str, Any], list[str]]:
-    if settings.model is not None and sim == "light":
-        raise InputError("the light engine reads no MJCF but the robot's own: for --model, use --sim mujoco")
     scene, seeds = full_scene(robot, settings.model), itertools.count(settings.seed + EVALUATION_SEED_OFFSET)
 
     def simulate(trial: Task, randomization: Variation, worlds: int) -> Episodes:
@@ -161,6 +165,16 @@ def _flying(
         return figures, describe_swarm(figures)
     figures = score_flights(task, simulate, player, settings.episodes, trials_for(task), robot.randomize)
     return figures, describe_flights(figures)
+
+
+def _driving(
+    settings: EvalSettings, policy: Policy, robot: Robot, task: Task, sim: str, device: torch.device
+) -> tuple[dict[str, Any], list[str]]:
+    scene = full_scene(robot, settings.model, ground=task.furniture(robot), control_hz=task.control_hz)
+    seed = settings.seed + EVALUATION_SEED_OFFSET
+    environment = task.simulate(robot, settings.episodes, seed, None, sim, device, settings.max_contacts, scene)
+    figures = score_journeys(drive(environment, Player(policy, robot, task)))
+    return figures, describe_journeys(figures)
 
 
 def _whole_episodes(

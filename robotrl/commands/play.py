@@ -12,7 +12,7 @@ from tyro.conf import Positional
 
 from robotrl.assess.courses import Course, read_courses
 from robotrl.assess.crossing import CourseStage, on_rough_ground
-from robotrl.assess.shows import SHOWS
+from robotrl.assess.shows import show_of
 from robotrl.assess.stage import Stage, robot_for, task_for
 from robotrl.commands import Outcome
 from robotrl.engines import choose, make_engine
@@ -36,7 +36,7 @@ class PlaySettings(Checked):
     command: tuple[float, float, float] | None = None
     """For legs: forward, left and yaw rate. Without it the viewer starts standing, and a video tours the range."""
     seconds: Annotated[Positive, Bounds(high=3600)] | None = None
-    """By default a video lasts 12 s, 18 s for an arm or as long as a course takes; the viewer, until Ctrl-C."""
+    """By default a video lasts 12 s, 18 s for an arm, 60 s on wheels or as long as a course takes; the viewer, until Ctrl-C."""
     host: str = "127.0.0.1"
     port: Annotated[int, Bounds(1, 65535)] = 8080
     """The next free one is taken if this is in use."""
@@ -49,7 +49,7 @@ class PlaySettings(Checked):
     task: str | None = None
     """The file of your own task; or another task, in place of the one that the policy file names."""
     goal: tuple[float, float, float] | None = None
-    """For an arm or a drone: x, y and z. Without it a video shows the task's own goals."""
+    """For an arm, a drone or wheels: x, y and z. Without it a video shows the task's own goals."""
     terrain: str | None = None
     """For a walk, one of eval's courses, such as stairs=0.12. Without --command, a video steers across it."""
 
@@ -66,7 +66,7 @@ def play(settings: PlaySettings) -> Outcome:
         raise InputError(f"{settings.policy} has no simulated task to show: name one with --task")
     task.require_fit(robot)
     vet(task, robot)
-    show, walks = SHOWS[task.kind], task.kind == "legged"
+    show, walks = show_of(task), task.kind == "legged"
     ranges = show.ranges(policy, task)
     asked = _asked(settings, "command" if walks else "goal", ranges, show.ranges_meaning)
     steered = walks or asked is not None or settings.video is None
@@ -74,9 +74,9 @@ def play(settings: PlaySettings) -> Outcome:
     if settings.video is None:
         task = show.steered(task)
     course = _course(settings, robot, task)
-    ground = course.ground(settings.seed) if course else None
+    ground = course.ground(settings.seed) if course else task.furniture(robot)
     scene = full_scene(robot, settings.model, True, task.has_cube, ground, task.control_hz)
-    engine = make_engine(sim, scene, 1, task.control_hz, device)
+    engine = make_engine(sim, scene, show.worlds(task), task.control_hz, device)
     stage: Stage
     if course:
         stage = CourseStage(policy, task, engine, show.conditions(task), course, settings.seed)

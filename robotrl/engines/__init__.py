@@ -8,16 +8,19 @@ import torch
 
 from robotrl.engines.gpus import nvidia_gpu
 from robotrl.engines.light import LightEngine
-from robotrl.engines.limits import require_support
+from robotrl.engines.limits import refusal, require_support
+from robotrl.engines.planar import PlanarEngine
 from robotrl.engines.protocol import Engine
 from robotrl.engines.rotors import RotorEngine
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import GYM
+from robotrl.robots.furniture import Furniture
 from robotrl.robots.scene import Scene
 
 ENGINES = ("mujoco", "warp", "genesis", "light")
 # In order of preference: each is an extra of that name, with its title and its module.
 GPU_ENGINES = {"warp": ("MuJoCo Warp", "mujoco_warp"), "genesis": ("Genesis", "genesis")}
+LIGHT_KINDS = ("multirotor", "wheeled")  # of robot
 CPU = torch.device("cpu")
 
 
@@ -32,12 +35,12 @@ def missing(engine: str) -> str | None:
 
 def installed(kind: str) -> tuple[str, ...]:
     """The engines here that can simulate that `kind` of robot, with `mujoco` first."""
-    return tuple(name for name in ENGINES if not missing(name) and (name != "light" or kind == "multirotor"))
+    return tuple(name for name in ENGINES if not missing(name) and (name != "light" or kind in LIGHT_KINDS))
 
 
 def choose(engine: str | None, device: str | None, kind: str = "") -> tuple[str, torch.device]:
     """The engine and the device, each the fastest usable one for that `kind` of robot where it is not named."""
-    if engine is None and kind == "multirotor":
+    if engine is None and kind in LIGHT_KINDS:
         engine = "light"
     if engine is not None and (problem := missing(engine)):
         raise InputError(problem)
@@ -74,7 +77,7 @@ def gpu_hint(engine: str | None, device: str | None, kind: str = "") -> str | No
     needs = []
     if not torch.cuda.is_available():
         needs.append(f"install a CUDA build of torch that suits its driver (this is {torch.__version__})")
-    if engine is None and kind != "multirotor" and all(map(missing, GPU_ENGINES)):
+    if engine is None and kind not in LIGHT_KINDS and all(map(missing, GPU_ENGINES)):
         needs.append("run pip install '.[warp]' in robotrl's folder")
     if needs and (gpu := nvidia_gpu()):
         return f"To simulate on this machine's {gpu}, {' and '.join(needs)}."
@@ -93,9 +96,17 @@ def make_engine(
         raise InputError(f"a control period of 1/{control_hz:g} s is not a whole number of {timestep:g} s time steps")
     require_support(name, scene)
     if name == "light":
-        if scene.robot.craft is None:
-            raise InputError(f"the light engine is for multirotors, which {scene.robot.name} is not: use --sim mujoco")
+        if (robot := scene.robot).kind not in LIGHT_KINDS:
+            raise InputError(f"the light engine is for multirotors and wheels, not {robot.name}: use --sim mujoco")
+        if robot.kind == "wheeled":
+            return PlanarEngine(scene, worlds, 1 / control_hz, device)
         return LightEngine(scene, worlds, substeps, device)
+    if isinstance(scene.ground, Furniture) and scene.ground.parked:
+        if name != "mujoco":
+            raise refusal(name, "a room of its own in each world")
+        from robotrl.engines.furnished import FurnishedEngine
+
+        return FurnishedEngine(scene, worlds, substeps)
     if scene.robot.craft is not None:
         return RotorEngine(_general_engine(name, scene, worlds, 1, device, max_contacts), substeps)
     return _general_engine(name, scene, worlds, substeps, device, max_contacts)

@@ -13,13 +13,15 @@ from robotrl.tasks.arm.unsimulated import Unsimulated
 from robotrl.tasks.flight.hover import Hover
 from robotrl.tasks.flight.track import Track
 from robotrl.tasks.mimic.task import Mimic
+from robotrl.tasks.navigation.crowd import Crowd
+from robotrl.tasks.navigation.navigate import Navigate
 from robotrl.tasks.swarm.task import Swarm
 from robotrl.tasks.task import Task
 from robotrl.tasks.terrain.rough import Rough
 from robotrl.tasks.walk import Walk
 
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (Walk, Rough, Mimic, Reach, Push, Pick, Hover, Track, Swarm)
+    task.name: task for task in (Walk, Rough, Mimic, Reach, Push, Pick, Hover, Track, Navigate, Crowd, Swarm)
 }
 
 

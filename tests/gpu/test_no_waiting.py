@@ -20,6 +20,7 @@ from tests.support.devices import META, DeviceFault, gpu_rules
 from tests.support.learners import FINE_TUNINGS, TRAININGS, imitated, tiny_learner
 from tests.support.plugins import EXAMPLES
 
+ON_WHEELS = ("navigate", "crowd")  # whose rooms no other engine has on a GPU
 FAULTS = {
     "item": lambda x: x * x.sum().item(),
     "tolist": lambda x: x * len(x.tolist()),
@@ -91,7 +92,8 @@ def test_no_task_is_left_out():
 @pytest.mark.parametrize(
     ("name", "sim"),
     [
-        *((name, "warp") for name in (*TRAININGS, *FINE_TUNINGS, "encoder", "student")),
+        *((name, "warp") for name in (*TRAININGS, *FINE_TUNINGS, "encoder", "student") if name not in ON_WHEELS),
+        *((name, "light") for name in ON_WHEELS),
         ("hover", "light"),
         ("track", "light"),
     ],

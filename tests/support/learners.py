@@ -23,6 +23,8 @@ from robotrl.tasks.arm.reach import Reach
 from robotrl.tasks.flight.hover import Hover
 from robotrl.tasks.flight.track import Track
 from robotrl.tasks.mimic.task import Mimic
+from robotrl.tasks.navigation.crowd import Crowd
+from robotrl.tasks.navigation.navigate import Navigate
 from robotrl.tasks.swarm.rooms import Room
 from robotrl.tasks.swarm.task import Swarm
 from robotrl.tasks.terrain.rough import Rough
@@ -37,6 +39,8 @@ TRAININGS = {
     "reach": ("so101", Reach(episode_seconds=0.12)),
     "push": ("so101", Push(episode_seconds=0.12)),
     "pick": ("so101", Pick(episode_seconds=0.12)),
+    "navigate": ("turtlebot3", Navigate(episode_seconds=0.6)),
+    "crowd": ("turtlebot3", Crowd(episode_seconds=0.6)),
     "hover": ("crazyflie", Hover(episode_seconds=0.06, curriculum=1)),
     "swarm": ("crazyflie", Swarm(episode_seconds=0.06, curriculum=1, room=Room(drones=3))),
     "track": ("crazyflie", Track(action="rates", episode_seconds=0.06, curriculum=1)),
