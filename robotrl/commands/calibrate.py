@@ -10,11 +10,14 @@ from pathlib import Path
 import tyro
 
 from robotrl.assess.calibration import Ask, Calibration, JointFinding
+from robotrl.assess.camera_setup.aim import aim, millimetres, trained_view
+from robotrl.assess.camera_setup.session import CameraCalibration
 from robotrl.commands import Outcome
 from robotrl.drivers import open_driver, with_driver
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import Robot, load_robot
 from robotrl.runtime.driver import Setup
+from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Joint, Profile, find_profile, load_profile, save_profile, shipped_profiles
 
 
@@ -25,11 +28,17 @@ class CalibrateSettings:
     profile: str
     """A shipped name, a file, or a folder that holds profile.yaml."""
     connect: tuple[str, ...] = ()
-    """Connection values as NAME=VALUE, such as interface=eth0. They are not saved."""
+    """Connection values as NAME=VALUE, such as interface=eth0. Only a camera's are saved, with --camera."""
     out: Path | None = None
     """Where to write the profile. By default over your own, or ROBOT-profile.yaml for a shipped one."""
     driver: str | None = None
     """The file of your own driver, in place of the profile's."""
+    camera: str | None = None
+    """Calibrate this camera of the profile instead of the joints: its lens, and its place beside an arm."""
+    lens_only: bool = False
+    """With --camera: leave out its place, as for one on the wrist."""
+    policy: str | None = None
+    """With --camera: say how far it is from the camera that this policy was trained with."""
 
 
 def calibrate(settings: CalibrateSettings, ask: Ask | None = None) -> Outcome:
@@ -39,6 +48,11 @@ def calibrate(settings: CalibrateSettings, ask: Ask | None = None) -> Outcome:
     has_imu = "imu_quat" in robot.signals and profile.imu
     motors = tuple(joint.motor for joint in stated.values())
     setup = Setup(profile.connected(settings.connect), robot.name, motors, ("joint_pos", *["imu_quat"] * has_imu))
+    if settings.camera is not None:
+        camera = CameraCalibration(robot, profile, setup, settings.camera, out)
+        return _calibrate_camera(camera, settings, setup, out, ask or _ask_on_terminal)
+    if settings.lens_only or settings.policy:
+        raise InputError("--lens-only and --policy are for a camera: add --camera NAME")
     with contextlib.closing(open_driver(setup)) as driver:
         calibration = Calibration(robot, driver, ask or _ask_on_terminal, _tell)
         calibration.sample()
@@ -68,6 +82,28 @@ def calibrate(settings: CalibrateSettings, ask: Ask | None = None) -> Outcome:
     }
     lines = list(changes) or ["All that was measured is as the profile said."]
     lines += [f"{name}: its zero was not measured" for name in unmeasured]
+    return Outcome(figures, "\n".join([*lines, f"Wrote {out}"]))
+
+
+def _calibrate_camera(
+    calibration: CameraCalibration, settings: CalibrateSettings, setup: Setup, out: Path, ask: Ask
+) -> Outcome:
+    if settings.lens_only and settings.policy:
+        raise InputError("--policy compares the camera's place, which --lens-only leaves out")
+    name, policy = str(settings.camera), Policy(settings.policy) if settings.policy else None
+    view = trained_view(policy, name, setup.profile.cameras) if policy else None
+    calibration.run(settings.lens_only, ask, _tell)
+
+    camera, misfits, lines = calibration.camera, calibration.misfits, []
+    figures = {"profile": str(out), "camera": name, "calibration": str(camera.calibration), **misfits}
+    if "lens_misfit_pixels" in misfits:
+        lines.append(f"The lens fits its views within {misfits['lens_misfit_pixels']:.2f} pixels.")
+    if camera.mount is not None and not settings.lens_only:
+        figures["mount"], worst = dataclasses.asdict(camera.mount), misfits["touch_misfit"] * 1e3
+        lines.append(f"The camera is at {millimetres(camera.mount.pos)}. The touches agree within {worst:.1f} mm.")
+        if view is not None:
+            figures["metres_from_trained"], figures["degrees_from_trained"], advice = aim(camera.mount, view)
+            lines.append(advice)
     return Outcome(figures, "\n".join([*lines, f"Wrote {out}"]))
 
 

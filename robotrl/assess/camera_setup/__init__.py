@@ -1,0 +1,1 @@
+"""Calibrating a real camera, with a printed sheet."""
