@@ -1,5 +1,7 @@
 """`robotrl record`"""
 
+import dataclasses
+import itertools
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,25 +16,31 @@ from tyro.conf import FlagCreatePairsOff, Suppress
 from robotrl.assess.episodes import Controller, play_episodes
 from robotrl.assess.stage import Player, robot_for, task_for
 from robotrl.commands import Outcome, early_flags, leading_words
+from robotrl.commands.recording import RecordingSettings, record_robot
 from robotrl.engines import choose
 from robotrl.errors import InputError
 from robotrl.learn.datasets.writer import DatasetWriter
+from robotrl.networks.vision import PictureSize, Vision
 from robotrl.robots.description import load_robot
 from robotrl.runtime.policy import Policy
+from robotrl.runtime.signals import is_picture
 from robotrl.settings import Bounds, Checked, NonNegative, Seed, to_mapping
 from robotrl.tasks import find_task
+from robotrl.tasks.arm.task import ArmTask
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.own import origin_entry
 from robotrl.tasks.task import Task
 from robotrl.tasks.vetting import vet
 
-MOST_WORLDS = 64
+MOST_WORLDS, MOST_FILMED_WORLDS = 64, 16
 PATIENCE = 20  # episodes tried for each one asked for
 RECORDING_SEED_OFFSET = 0xDA7A  # so that neither training nor evaluation repeats these starts
 
 
 @dataclass(frozen=True, kw_only=True)
 class RecordSettings(Checked):
+    """In simulation. For a real arm, see `robotrl record --profile PROFILE --help`."""
+
     robot: Suppress[str]
     task: Task
     episodes: Annotated[int, Bounds(1, 1_000_000)] = 30
@@ -44,13 +52,21 @@ class RecordSettings(Checked):
     """Also keep episodes that fail the task's success test."""
     noise: NonNegative = 0.0
     """The deviation of noise added to every command, in the command's own units. The noisy commands are recorded."""
+    cameras: tuple[str, ...] = ()
+    """Those of an arm's cameras to store as video, such as front wrist."""
+    picture_size: PictureSize = Vision.size
+    """Their height and width."""
     seed: Seed = 0
     sim: str | None = None
     """By default the fastest that is usable here."""
     device: str | None = None
 
 
-def defaults(flags: list[str]) -> tuple[RecordSettings, list[str]]:
+def defaults(flags: list[str]) -> tuple[RecordSettings | RecordingSettings, list[str]]:
+    if any(flag.partition("=")[0] in ("--profile", "--leader") for flag in flags):
+        words = list(itertools.takewhile(lambda word: not word.startswith("-"), flags[:2]))
+        named, task_name, *_ = *words, None, None
+        return RecordingSettings(robot=named, task=task_name), flags[len(words) :]
     (robot, name), flags = leading_words(flags, "record ROBOT TASK", "the robot and the task", ("so101", "pick"))
     if (policy := early_flags(flags).policy) is not None:
         return RecordSettings(robot=robot, task=task_for(Policy(policy, simulated=True), name)), flags
@@ -58,12 +74,17 @@ def defaults(flags: list[str]) -> tuple[RecordSettings, list[str]]:
     return RecordSettings(robot=robot, task=task), flags
 
 
-def record(settings: RecordSettings) -> Outcome:
-    task, policy = settings.task, None if settings.policy is None else Policy(settings.policy, simulated=True)
+def record(settings: RecordSettings | RecordingSettings) -> Outcome:
+    return record_robot(settings) if isinstance(settings, RecordingSettings) else _record_simulation(settings)
+
+
+def _record_simulation(settings: RecordSettings) -> Outcome:
+    task, policy = _filmed(settings), None if settings.policy is None else Policy(settings.policy, simulated=True)
     robot = load_robot(settings.robot) if policy is None else robot_for(policy, settings.robot)
     vet(task, robot)
     out = settings.out or Path("data", f"{robot.name}-{task.name.replace('/', '-')}")
-    worlds, seed = min(settings.episodes, MOST_WORLDS), settings.seed + RECORDING_SEED_OFFSET
+    most = MOST_FILMED_WORLDS if isinstance(task, ArmTask) and task.vision.signals else MOST_WORLDS
+    worlds, seed = min(settings.episodes, most), settings.seed + RECORDING_SEED_OFFSET
     environment = task.simulate(robot, worlds, seed, None, *choose(settings.sim, settings.device, robot.kind))
     controller: Controller = Player(policy, robot, task) if policy else lambda _: task.demonstrate(environment.world)
     if settings.noise:
@@ -98,6 +119,18 @@ def record(settings: RecordSettings) -> Outcome:
     return Outcome(figures | {"mean_return": float(np.mean(returns))}, text)
 
 
+def _filmed(settings: RecordSettings) -> Task:
+    task = settings.task
+    if not settings.cameras:
+        return task
+    if not isinstance(task, ArmTask):
+        raise InputError(f"--cameras: only an arm's tasks have cameras, and {task.name} is not an arm's")
+    if task.vision.signals:
+        raise InputError(f"{settings.policy} reads pictures, and those are what is stored: leave out --cameras")
+    signals = tuple(f"image_{name}" for name in settings.cameras)
+    return dataclasses.replace(task, vision=Vision(signals, size=settings.picture_size))
+
+
 def _noisy(controller: Controller, deviation: float, generator: torch.Generator) -> Controller:
     return lambda step: {name: torch.normal(x, deviation, generator=generator) for name, x in controller(step).items()}
 
@@ -108,9 +141,10 @@ def _episodes(environment: Episodes, controller: Controller) -> Iterator[tuple[d
         columns, successes = defaultdict(list), []
         lengths = torch.zeros_like(environment.ended, dtype=torch.long)
         for before, commands, after, running in play_episodes(environment, controller):
-            signals = {name: values for name, values in before.signals.items() if name not in environment.cues}
+            signals = {name: x for name, x in before.signals.items() if name not in (*environment.cues, "depth")}
             for name, values in {**signals, **commands, "reward": after.reward}.items():
-                columns[name].append(values.cpu().clone())
+                kept = (255 * values.clamp(0, 1)).round().byte().movedim(1, 3) if is_picture(name) else values
+                columns[name].append(kept.cpu().clone())
             lengths += running
             successes += [] if after.succeeded is None else [after.succeeded]
         stacked = {name: torch.stack(values, dim=1).numpy() for name, values in columns.items()}

@@ -1,4 +1,4 @@
-"""The keys and the status line of `robotrl run`."""
+"""The keys and the status line of `robotrl run` and `robotrl record --profile`."""
 
 import contextlib
 import math
@@ -38,7 +38,7 @@ class Console:
 
     def __init__(self, loop: ControlLoop) -> None:
         self._loop = loop
-        self.interactive = _has_keyboard()
+        self.interactive = has_keyboard()
         self.quitting = False
         self._live = sys.stderr.isatty()
         self._shown: object = None
@@ -54,14 +54,7 @@ class Console:
             return
         saved = termios.tcgetattr(sys.stdin)
         tty.setcbreak(sys.stdin)
-        lines = {
-            KEYS: True,
-            VELOCITY_KEYS: "velocity_command" in self._loop.policy.inputs,
-            GOAL_KEYS: self._takes_goal,
-            OBJECT_KEYS: self._takes_object,
-            FLIGHT_KEYS: self._flies,
-        }
-        self.say("\n".join(line for line, applies in lines.items() if applies))
+        self.say("\n".join(line for line, applies in self._legend().items() if applies))
         try:
             yield
         finally:
@@ -91,11 +84,23 @@ class Console:
             if state in ADVICE and self._loop.driver.setup.profile.ramps.hoist is None:
                 self.say(f"now {ADVICE[state]}")
         if self._live:
-            line = "{} X,Y,Z: {}".format(*self._typing) if self._typing else status_line(self._loop)
+            line = "{} X,Y,Z: {}".format(*self._typing) if self._typing else self._status()
             self._write(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}")
 
     def say(self, text: str) -> None:
         self._write("\r\x1b[K" * self._live + text + "\n")
+
+    def _legend(self) -> dict[str, bool]:
+        return {
+            KEYS: True,
+            VELOCITY_KEYS: "velocity_command" in self._loop.policy.inputs,
+            GOAL_KEYS: self._takes_goal,
+            OBJECT_KEYS: self._takes_object,
+            FLIGHT_KEYS: self._flies,
+        }
+
+    def _status(self) -> str:
+        return status_line(self._loop)
 
     def _press(self, key: str) -> None:
         loop, now = self._loop, time.monotonic()
@@ -104,6 +109,10 @@ class Console:
             return  # a key that is still down says nothing about the hoist
         if self._typing is not None and self._type(key, *self._typing):
             return
+        self._obey(key)
+
+    def _obey(self, key: str) -> None:
+        loop = self._loop
         if key in "\r\n":  # taking control is slow, and the emergency stop must be heard meanwhile
             threading.Thread(target=lambda: self._tell(loop.start()), daemon=True).start()
         elif key == " ":
@@ -177,7 +186,7 @@ def status_line(loop: ControlLoop) -> str:
     return " | ".join(parts)
 
 
-def _has_keyboard() -> bool:
+def has_keyboard() -> bool:
     if sys.stdin is None or not sys.stdin.isatty():
         return False
     try:

@@ -16,7 +16,9 @@ from robotrl.drivers.feetech.packets import ERRORS
 from robotrl.drivers.feetech.registers import Register
 from robotrl.drivers.feetech.servo import FEEDBACK, SETTINGS, TORQUE_LOST, Servo
 from robotrl.errors import InputError, unknown
+from robotrl.runtime.cameras import lacks_camera
 from robotrl.runtime.driver import Driver, JointCommand, Reading, Setup
+from robotrl.runtime.signals import is_picture
 from robotrl.settings import Bounds, Checked, Positive, from_mapping
 
 SIGNALS = ("joint_pos", "joint_vel")
@@ -50,11 +52,15 @@ class FeetechDriver(Driver):
     """
 
     sends_gains = False
+    drives = True  # False for an arm that is only read, whose gains do not matter
+    connection_label = "the profile's connection"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._connection = connection = from_mapping(Connection, setup.profile.connection, "the profile's connection")
+        self._connection = connection = from_mapping(Connection, setup.profile.connection, self.connection_label)
         if lacking := [name for name in setup.signals if name not in (*SIGNALS, SEEN_ELSEWHERE)]:
+            if is_picture(lacking[0]):
+                raise InputError(lacks_camera(lacking[0], setup.profile.cameras))
             raise InputError(f"the feetech driver has no signal {lacking[0]!r}")
         calibration = read_calibration(connection.calibration.expanduser())
         if absent := [motor for motor in setup.motors if motor not in calibration]:
@@ -72,6 +78,11 @@ class FeetechDriver(Driver):
         if objection:
             self.close()
             raise InputError(objection)
+
+    @property
+    def powered(self) -> list[str]:
+        """The servos whose torque was on when they were last heard."""
+        return [servo.label for servo in self._servos if not servo.limp]
 
     def read(self) -> Reading:
         servos, clock = self._servos, self.setup.clock
@@ -119,7 +130,7 @@ class FeetechDriver(Driver):
         """Check the EEPROM of each servo that is new or was out of touch. Returns the first objection."""
         first = ""
         for servo, settings in self._ask([servo for servo in self._servos if not servo.known], *SETTINGS):
-            objection = servo.objection(settings.memory, self._connection.pid)
+            objection = servo.objection(settings.memory, self._connection.pid if self.drives else None)
             servo.known, first = not objection, first or objection
         return first
 

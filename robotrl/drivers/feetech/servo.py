@@ -35,8 +35,8 @@ class Servo:
         self._holding = 0.0  # the angle of its own goal
         self._lag: float | None = None  # of its goal behind the command; None until it follows commands
 
-    def objection(self, settings: Memory, pid: tuple[int, int, int]) -> str:
-        """Why a servo with this EEPROM must not be driven, if so."""
+    def objection(self, settings: Memory, pid: tuple[int, int, int] | None) -> str:
+        """Why a servo with this EEPROM must not be used, if so. One that is only read has no `pid`."""
         if (model := settings[registers.MODEL]) != registers.STS3215:
             return f"servo {self.label} has the model number {model}, and only the STS3215 (777) is supported"
         for key, register in (
@@ -49,6 +49,8 @@ class Servo:
                     f"the calibration file is another arm's, or out of date: servo {self.label} has the {key} "
                     f"{settings[register]}, and the file says {stated}"
                 )
+        if pid is None:
+            return ""
         if (mode := settings[registers.MODE]) != registers.POSITION_MODE:
             return f"servo {self.label} is in mode {mode}, not position mode: connect once with LeRobot, which sets it"
         if (gains := tuple(settings[gain] for gain in (registers.P_GAIN, registers.I_GAIN, registers.D_GAIN))) != pid:
