@@ -1,5 +1,6 @@
 """One simulated robot with joints and all its shapes, and the `sim` driver."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -221,12 +222,15 @@ class SimDriver(Driver):
         super().__init__(setup)
         if simulator is None:
             wanted = SimConnection.of(setup)
-            cube = wanted.cube is not None or "object_pos" in setup.signals
+            cube = wanted.cube is not None or needs_cube((*setup.signals, *setup.perceived))
             simulator = Simulator(wanted.load_robot(setup), wanted.model, wanted, wanted.start, cube)
             if wanted.cube is not None:
                 simulator.place_cube(wanted.cube)
         self.simulator, robot = simulator, simulator.robot
-        simulator.require_fit(setup)
+        self._pictures = {name: shape for name, shape in setup.pictures.items() if name in setup.signals}
+        others = tuple(name for name in setup.signals if name not in self._pictures)
+        simulator.require_fit(dataclasses.replace(setup, signals=others))
+        simulator.pictures(self._pictures, setup.views)  # the first is slow, and may be refused
         if strangers := [motor for motor in setup.motors if motor not in robot.joints]:
             raise unknown(f"joint of {robot.name}", strangers[0], robot.joints)
         if idle := [joint for joint in robot.joints if joint not in setup.motors]:
@@ -237,7 +241,7 @@ class SimDriver(Driver):
     def read(self) -> Reading:
         now = self.setup.clock()
         self.simulator.follow(now)
-        signals = self.simulator.signals()
+        signals = self.simulator.signals() | self.simulator.pictures(self._pictures, self.setup.views)
         for name in ("joint_pos", "joint_vel"):
             signals[name] = signals[name][self._joint_of_motor]
         return Reading(signals, dict.fromkeys(signals, now))

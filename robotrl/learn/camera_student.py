@@ -33,9 +33,10 @@ from robotrl.tasks.randomization import Variation
 from robotrl.tasks.task import Task
 
 ROLLOUT_STEPS = 16
-SMALL_PARTS_BATCH = 12  # times the encoder's
+SMALL_PARTS_BATCH = 24  # times the encoder's
 REMEMBERED_ROWS, REMEMBERED_BYTES = 80_000, 2**29
 WARMUP_SHARE, STATISTICS_SHARE = 0.01, 0.5
+MOVED_SHARE, MOVED_METRES = 0.04, 0.05  # of the locator's lessons, in which someone has moved the cube, and how far
 SMOOTH_ERROR = 1e-3  # metres, below which the cube's error counts as its square
 
 
@@ -57,12 +58,12 @@ class CameraRecipe(Checked):
     size: PictureSize = (48, 48)
     """Height and width of each picture."""
     network: PlannerSettings = PlannerSettings(model="gaussian", chunk=1)
-    steps: Count = 600_000
+    steps: Count = 300_000
     """Control steps over all worlds, rounded up to whole rollouts."""
     envs: Annotated[int, Bounds(2, 100_000)] = 128
-    batch: Annotated[int, Bounds(1, 10_000)] = 32
+    batch: Annotated[int, Bounds(1, 10_000)] = 16
     """Pictures in an update."""
-    reuse: Annotated[Positive, Bounds(high=100)] = 1.0
+    reuse: Annotated[Positive, Bounds(high=100)] = 0.5
     """Times that a picture is learned from, on average."""
     learning_rate: Annotated[Positive, Bounds(high=1)] = 3e-3
     """It falls to zero along a cosine."""
@@ -204,6 +205,8 @@ class CameraStudent:
             for name, encoder in self.sight.encoders.items()
         ]
         signals = {"joint_pos": rows["joint_pos"], "keypoints": rows["features"][:, : len(self.sight.mirror)]}
+        moved = rows["memory"][: int(MOVED_SHARE * len(rows["memory"])), :2]
+        moved += MOVED_METRES * torch.randn(moved.shape, generator=self.generator, device=self.device)
         error = (self.locator(signals, rows["memory"]) - rows["cube"]).square().sum(dim=1)
         action = self.planner.network.loss(self.planner.normalizer(rows["features"]), rows["plan"], self.generator)
         losses = {

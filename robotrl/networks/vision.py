@@ -90,7 +90,7 @@ class Encoder(Part):
         return torch.cat([place, ((square - (place * place).sum(dim=2, keepdim=True)).relu() + 1e-3).sqrt()], dim=2)
 
     def loss(self, pictures: Tensor, places: Tensor) -> Tensor:
-        """Of keypoints that belong at [N, keypoints, 2] `places`: each should share its heat among the nearest cells."""
+        """Of keypoints that belong at [N, keypoints, 2] `places`, with their heat in the nearest cells."""
         heat, (height, width) = self.heat(pictures), self.cells
         x, y = (
             (1 - (places[..., axis, None].clamp(-edge, edge) - centres).abs() * cells / 2).relu()

@@ -16,8 +16,11 @@ from robotrl.engines.graphs import Graphs
 from robotrl.engines.protocol import Parameters
 from robotrl.errors import InputError
 from robotrl.networks.observe import Gravity
+from robotrl.networks.vision import Vision
 from robotrl.robots.ground import HeightField
 from robotrl.robots.scene import full_scene, training_scene
+from robotrl.tasks.arm.push import Push
+from robotrl.tasks.arm.randomization import ArmRandomization
 from tests.support.bench import WORLDS, Bench, pendulum, present
 from tests.support.bodies import cart, legged
 from tests.support.devices import OperationRecorder
@@ -286,6 +289,24 @@ def test_genesis_gives_each_world_its_own_cube_with_the_cubes_own_softness(engin
         heights.append(bench.run(40).cube_pos[:, 2].tolist())
     assert heights[0] == pytest.approx([0.005, 0.013, 0.025], abs=1e-4)
     assert heights[0] == pytest.approx(heights[1], abs=1e-5)
+
+
+@pytest.mark.parametrize("engine", QUICK_ENGINES[1:], ids="-".join)
+def test_cameras_show_the_same_on_every_engine(engine, so101):
+    task, seen = Push(control_hz=50, vision=Vision(("image", "depth"), size=(24, 24))), []
+    for bench in (Bench(full_scene(so101, cube=True), *name) for name in (engine, ("mujoco", "cpu"))):
+        environment = task.environment(bench.engine, ArmRandomization(), 0)
+        environment.dice.uniform = functools.partial(_middle, bench.device)
+        first = environment.reset().signals["depth"]
+        for _ in range(10):
+            signals = environment.step({"joint_pos_target": environment.world.default_joint_pos + 0.2}).signals
+        seen.append(torch.cat([signals["image"], signals["depth"], first], dim=1).cpu())
+    assert (seen[0] - seen[1]).abs().mean() < 1e-3 < (seen[1][:, 3] - seen[1][:, 4]).abs().mean()
+
+
+def _middle(device, bounds, *shape):
+    """In place of dice, which differ between devices."""
+    return torch.full(shape, sum(bounds) / 2, device=device)
 
 
 @on_genesis

@@ -41,6 +41,3 @@ class CameraRandomization(Checked):
     """Of a pixel's depth, at every step."""
     depth_holes: Fraction = 0.01
     """The share of pixels that have no depth, at every step."""
-
-
-STEADY_CAMERA = CameraRandomization(0, 0, (1, 1), (0, 0), 0, (0.55, 0.55), 0, 0, (0.5, 0.5), (1, 1), 0, 0, (0, 0), 0, 0)

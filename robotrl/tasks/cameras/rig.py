@@ -44,7 +44,7 @@ class Rig:
         self.cameras = {name: robot.cameras[name] for name in (*self._camera_of.values(), *self._watcher)}
         self.solids, self._length = Solids(robot).to(device), size_of(robot).length
         self._aspect = vision.size[1] / vision.size[0]
-        self._colour, self._depth = (Raster(vision.size, n, device.type == "cpu", device) for n in (SAMPLES, 1))
+        self.rasters = [Raster(vision.size, samples, device.type == "cpu", device) for samples in (SAMPLES, 1)]
         self._described = {name: torch.tensor(c.frame).float().to(device) for name, c in self.cameras.items()}
         noise = torch.rand(NOISE_PICTURES, 3, *vision.size, generator=torch.Generator().manual_seed(0))
         self._noise, self._usual = (2 * noise - 1).to(device), Looks.nominal(self.solids, 1)
@@ -117,11 +117,11 @@ class Rig:
     def _picture(self, signal: str, name: str) -> Tensor:
         shot, index, settings = self.shots[name], list(self.cameras).index(name), self.settings
         drawn = self.dice.uniform((0, NOISE_PICTURES - 1), len(shot.place)).round().long()
-        noise = self._noise.index_select(0, drawn)
+        noise, (fine, plain) = self._noise.index_select(0, drawn), self.rasters
         if signal == DEPTH:
             measured = noise[:, 1:2] >= 2 * settings.depth_holes - 1
-            return shot.depth(self._depth) * (1 + settings.depth_noise * noise[:, :1]) * measured
-        image = shot.image(self._colour, self.looks).mul_(self.tint[index, ..., None, None])
+            return shot.depth(plain) * (1 + settings.depth_noise * noise[:, :1]) * measured
+        image = shot.image(fine, self.looks).mul_(self.tint[index, ..., None, None])
         image *= (self._spread[0].T @ self.patches[index] @ self._spread[1])[:, None]
         return image.addcmul_(noise, self.noise[index, :, None, None, None]).clamp_(0, 1)
 

@@ -40,7 +40,7 @@ class Solids(Part):
         super().__init__()
         model, rest, self.rotations = robot.model, robot.rest, Rotations()
         colours = np.where(model.geom_matid[:, None] < 0, model.geom_rgba, _material_colours(model))
-        solid = ~np.isin(model.geom_type, (SHAPE.mjGEOM_PLANE, SHAPE.mjGEOM_HFIELD))
+        solid = (model.geom_type != SHAPE.mjGEOM_PLANE) & (model.geom_type != SHAPE.mjGEOM_HFIELD)
         shown = solid & (model.geom_group < HIDDEN_GROUP) & (colours[:, 3] > 0)
         geoms = np.flatnonzero(shown if shown.any() else solid)
         diagonals = DIAGONALS[: 0 if (model.geom_type[geoms] == SHAPE.mjGEOM_BOX).all() else None]
@@ -107,17 +107,18 @@ def _slabs(model: mujoco.MjModel, rest: mujoco.MjData, geom: int, diagonals: Arr
     centre, half = model.geom_aabb[geom].reshape(2, 3)
     ways = np.concatenate([np.eye(3), diagonals / half.clip(1e-6)])
     ways /= np.linalg.norm(ways, axis=1, keepdims=True)
-    if (mesh := model.geom_dataid[geom]) >= 0 and model.geom_type[geom] in (SHAPE.mjGEOM_MESH, SHAPE.mjGEOM_SDF):
+    if (kind := SHAPE(model.geom_type[geom])) in (SHAPE.mjGEOM_MESH, SHAPE.mjGEOM_SDF):
+        mesh = model.geom_dataid[geom]
         along = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]] @ ways.T
         bounds = np.column_stack([along.min(axis=0), along.max(axis=0)])
     else:
-        bounds = _reach(model.geom_type[geom], model.geom_size[geom], ways)[:, None] * (-1, 1)
+        bounds = _reach(kind, model.geom_size[geom], ways)[:, None] * (-1, 1)
     turn, place = rest.geom_xmat[geom].reshape(3, 3), rest.geom_xpos[geom]
     normals = ways @ turn.T
     return normals, bounds + (normals @ place)[:, None], (centre + CORNERS * half) @ turn.T + place
 
 
-def _reach(kind: int, size: Array, ways: Array) -> Array:
+def _reach(kind: mujoco.mjtGeom, size: Array, ways: Array) -> Array:
     """Of a shape from its centre, along each of the unit `ways`."""
     lengthwise = size[1] * abs(ways[:, 2])
     return {
@@ -126,4 +127,4 @@ def _reach(kind: int, size: Array, ways: Array) -> Array:
         SHAPE.mjGEOM_ELLIPSOID: np.linalg.norm(ways * size, axis=1),
         SHAPE.mjGEOM_CAPSULE: size[0] + lengthwise,
         SHAPE.mjGEOM_CYLINDER: size[0] * np.linalg.norm(ways[:, :2], axis=1) + lengthwise,
-    }[SHAPE(kind)]
+    }[kind]

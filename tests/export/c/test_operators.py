@@ -32,6 +32,7 @@ CONSTANTS = {
     "w": RANDOM.normal(size=(4, 7)), "wt": RANDOM.normal(size=(7, 4)), "bias": RANDOM.normal(size=7),
     "gain": RANDOM.normal(size=4), "stack": RANDOM.normal(size=(2, 4, 5)), "table": RANDOM.normal(size=(3, 3, 2)),
     "fill": np.full((2, 4), 0.25), "nothing": np.zeros((2, 3, 0)), "corners": [[0, 2], [1, 0]],
+    "kernels": RANDOM.normal(size=(7, 2, 2, 3)),
 }  # fmt: skip
 UNARY = [name for name, formula in elementwise.FORMULAS.items() if "{1}" not in formula]
 CASES = {
@@ -49,6 +50,10 @@ CASES = {
         "a = Neg(half) y = Clip(x, a, half)", 'y = Clip(x, "", half)', "y = Clip(x, half)", "y = Clip(n, one, seven)",
         "y = Cast<to = 9>(n)", "y = CastLike(big, seven)", "y = CastLike(seven, x)", "y = Cast<to = 11>(x)",
         "a = Log(x) y = IsNaN(a)", "a = Round(x) b = Reciprocal(a) y = IsInf<detect_negative = 0>(b)",
+    ],
+    "convolution": [
+        "a = Unsqueeze(x, {0}) y = Conv(a, kernels)", "y = Conv<strides = [2]>(x, table)",
+        "a = Unsqueeze(x, {0}) y = Conv<pads = [1, 2, 0, 3], strides = [2, 1], dilations = [1, 2]>(a, kernels, bias)",
     ],
     "movement": [
         "y = Transpose<perm = [2, 0, 1]>(x)", "a = Transpose(x) y = Reshape(a, {6, 4})", "y = Identity(x)",
