@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from robotrl.runtime.images import Frame
-from robotrl.runtime.manifest import Multirotor, View
+from robotrl.runtime.manifest import Manifest, Multirotor, View
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
 from robotrl.runtime.signals import SURROUNDINGS, USER_INPUTS, Array, Signals, is_picture
@@ -103,13 +103,14 @@ class Setup:
     kind: str = ""  # the manifest's
     outputs: tuple[str, ...] = ()  # the policy's
     perceived: tuple[str, ...] = ()  # signals that the loop needs too, and has from a sense rather than the driver
+    pictures: dict[str, tuple[int, ...]] = field(default_factory=dict)  # the shape of each that the policy reads
+    views: dict[str, View] = field(default_factory=dict)  # the manifest's `cameras`
+    manifest: Manifest | None = None  # from which a simulator learns what world the policy was trained in
 
     @property
     def drives(self) -> bool:
         """The policy gives a wheeled robot's twist; it has no motors."""
         return "base_twist" in self.outputs
-    pictures: dict[str, tuple[int, ...]] = field(default_factory=dict)  # the shape of each that the policy reads
-    views: dict[str, View] = field(default_factory=dict)  # the manifest's `cameras`
 
     @staticmethod
     def for_policy(policy: Policy, profile: Profile, clock: Clock = time.monotonic) -> "Setup":
@@ -128,7 +129,7 @@ class Setup:
         facts = manifest.multirotor, manifest.kind, tuple(policy.outputs), perceived
         pictures = {name: shape for name, shape in policy.inputs.items() if is_picture(name)}
         usual = profile, manifest.robot, motors, signals, manifest.control_hz, clock, False
-        return Setup(*usual, *facts, pictures=pictures, views=manifest.cameras)
+        return Setup(*usual, *facts, pictures=pictures, views=manifest.cameras, manifest=manifest)
 
 
 class Link(ABC, Generic[CommandT]):
