@@ -53,7 +53,7 @@ class EvalSettings(Checked):
     policy: Positional[str]
     """A policy file, a run folder or a shipped name."""
     sim: str = "mujoco"
-    """mujoco, warp, genesis or, for a multirotor or a wheeled robot, light; or all, for those that are installed, side by side."""
+    """mujoco, warp, genesis or, for rotors or wheels, light; or all, for those installed, side by side."""
     device: str | None = None
     model: Path | None = None
     """Someone else's MJCF of the robot, in place of ours."""

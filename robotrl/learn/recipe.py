@@ -27,7 +27,7 @@ class Recipe(Checked):
     envs: Count = 1024
     """Worlds simulated at once, over all ranks."""
     sim: str | None = None
-    """mujoco, warp, genesis or, for a multirotor or a wheeled robot, light; by default the fastest that is usable here."""
+    """mujoco, warp, genesis or, for rotors or wheels, light; by default the fastest that is usable here."""
     device: str | None = None
     """cpu, cuda or cuda:N; by default a GPU if the engine can use one."""
     max_contacts: Count | None = None
