@@ -11,6 +11,7 @@ from robotrl.tasks.walk import Walk
 from tests.support.devices import OperationRecorder
 from tests.support.learners import FINE_TUNINGS, TRAININGS, tiny_learner
 from tests.support.training import needs_gpu, needs_warp
+from tests.support.vision import tiny_camera_tuner
 
 
 @pytest.fixture
@@ -43,6 +44,17 @@ def run_and_replayed(name, task=None, **where):
 @pytest.mark.parametrize("name", [*TRAININGS, *FINE_TUNINGS, "encoder", "student"])
 def test_replaying_changes_nothing(name, masked_rows):
     torch.testing.assert_close(*run_and_replayed(name), atol=1e-6, rtol=1e-5)
+
+
+def test_nor_with_pictures(masked_rows):
+    results, recorder = [], OperationRecorder()
+    for graphs in (Graphs(), Graphs(recorder)):
+        tuner = tiny_camera_tuner()
+        tuner.collector.graphs = graphs
+        tuner.iterate()
+        results.append((tuner.agent.weights, tuner.collector.signals))
+    assert recorder.replays > recorder.recordings
+    torch.testing.assert_close(*results, atol=1e-6, rtol=1e-5)
 
 
 @needs_warp

@@ -19,6 +19,7 @@ from robotrl.tasks import TASKS, find_task
 from tests.support.devices import META, DeviceFault, gpu_rules
 from tests.support.learners import FINE_TUNINGS, TRAININGS, imitated, tiny_learner
 from tests.support.plugins import EXAMPLES
+from tests.support.vision import tiny_camera_tuner
 
 ON_WHEELS = ("navigate", "crowd")  # whose rooms no other engine has on a GPU
 FAULTS = {
@@ -118,6 +119,13 @@ def test_imitation_only_sends_its_batches(model):
     )
     learner = Imitator(saved.robot, saved.task, data, ImitationRecipe(steps=2, batch=8, network=saved.settings))
     assert transfers_of_an_iteration(learner, uploads=True) == 1
+
+
+def test_fine_tuning_on_pictures_makes_one_transfer():
+    tuner = tiny_camera_tuner(sim="warp")
+    assert tuner.collector.signals["image_wrist"].is_meta
+    tuner.steps = tuner.total_steps // 2
+    assert transfers_of_an_iteration(tuner) == 1
 
 
 def test_distillation_makes_one_transfer():
