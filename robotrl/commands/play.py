@@ -36,7 +36,7 @@ class PlaySettings(Checked):
     command: tuple[float, float, float] | None = None
     """For legs: forward, left and yaw rate. Without it the viewer starts standing, and a video tours the range."""
     seconds: Annotated[Positive, Bounds(high=3600)] | None = None
-    """By default a video lasts 12 s, 18 s for an arm, 60 s on wheels or as long as a course takes; the viewer
+    """By default a video lasts 12 s, 18 s for an arm, 40 s on wheels or as long as a course takes; the viewer
     runs until Ctrl-C."""
     host: str = "127.0.0.1"
     port: Annotated[int, Bounds(1, 65535)] = 8080
