@@ -14,7 +14,8 @@ from robotrl.commands import Outcome, early_flags, leading_words
 from robotrl.commands.learning import RunOptions, carry_out, layered, placement, recipe_of, robot_of_run, run_trainer
 from robotrl.errors import InputError
 from robotrl.files import read_yaml
-from robotrl.learn.camera_student import CameraRecipe, CameraStudent
+from robotrl.learn.camera_recipe import CameraRecipe
+from robotrl.learn.camera_student import CameraStudent
 from robotrl.learn.datasets.reader import Units, open_dataset
 from robotrl.learn.demonstrations import Demonstrations
 from robotrl.learn.distillation import Distiller, DistillRecipe, Practice, Source

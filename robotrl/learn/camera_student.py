@@ -8,29 +8,26 @@ and no gradient but the encoder's own has to pass through a convolution.
 import dataclasses
 import math
 import time
-from dataclasses import dataclass
-from typing import Annotated, Any, Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from robotrl.engines import choose
 from robotrl.errors import InputError
+from robotrl.learn.camera_recipe import CameraRecipe
 from robotrl.learn.machine import keep_freed_memory, seeded
 from robotrl.learn.metrics import Row
 from robotrl.learn.planners import stored
+from robotrl.learn.ranks import ALONE
 from robotrl.learn.replay import Replay
-from robotrl.networks.locator import LANDMARKS, Locator
-from robotrl.networks.planner import Planner, PlannerSettings
-from robotrl.networks.vision import DEPTH, PictureSize, Sight, Vision
-from robotrl.robots.cameras import camera_name
+from robotrl.networks.locator import Locator
+from robotrl.networks.planner import Planner
+from robotrl.networks.vision import DEPTH, Sight
 from robotrl.robots.description import Robot
-from robotrl.settings import Bounds, Checked, Count, Fraction, NonNegative, Positive, Seed
 from robotrl.tasks.arm.environment import ArmEnvironment
 from robotrl.tasks.arm.task import ArmTask
 from robotrl.tasks.episodes import Step
-from robotrl.tasks.randomization import Variation
-from robotrl.tasks.task import Task
 
 ROLLOUT_STEPS = 16
 SMALL_PARTS_BATCH = 24  # times the encoder's
@@ -44,47 +41,6 @@ class Adviser(Protocol):
     def advise(self, step: Step) -> dict[str, Tensor]: ...
     def follow(self, commands: dict[str, Tensor]) -> None:
         """These were given in place of its own."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class CameraRecipe(Checked):
-    task: Task
-    randomize: Variation
-    camera: tuple[str, ...] = ()
-    """Cameras of the robot.yaml; with no name, its first. One gives `image`, and several give `image_<name>`."""
-    colour: bool = True
-    depth: bool = False
-    """Read `depth`, of one camera."""
-    size: PictureSize = (48, 48)
-    """Height and width of each picture."""
-    network: PlannerSettings = PlannerSettings(model="gaussian", chunk=1)
-    steps: Count = 300_000
-    """Control steps over all worlds, rounded up to whole rollouts."""
-    envs: Annotated[int, Bounds(2, 100_000)] = 128
-    batch: Annotated[int, Bounds(1, 10_000)] = 16
-    """Pictures in an update."""
-    reuse: Annotated[Positive, Bounds(high=100)] = 0.5
-    """Times that a picture is learned from, on average."""
-    learning_rate: Annotated[Positive, Bounds(high=1)] = 3e-3
-    """It falls to zero along a cosine."""
-    teacher_share: Fraction = 0.3
-    """Of the training, over which the teacher hands the worlds over to the student."""
-    action_noise: NonNegative = 0.1
-    """Added to what is carried out, in largest steps."""
-    seed: Seed = 0
-    sim: str | None = None
-    """mujoco, warp or genesis; by default the fastest that is usable."""
-    device: str | None = None
-    max_contacts: Count | None = None
-
-    def vision(self, robot: Robot) -> Vision:
-        names = [camera_name(robot.cameras, name, robot.name) for name in self.camera or ("",)]
-        if not (self.colour or self.depth) or (self.depth and len(names) > 1):
-            raise InputError("a student reads the colour of each camera, or the colour, the depth or both of one")
-        signals = tuple(f"image_{name}" for name in names)
-        if len(names) == 1:
-            signals = ("image",) * self.colour + (DEPTH,) * self.depth
-        return Vision(signals, names[0], self.size, keypoints=LANDMARKS, locates=True)
 
 
 class CameraStudent:
@@ -140,9 +96,9 @@ class CameraStudent:
         self._begin()
 
     def _begin(self) -> None:
-        seed = self.recipe.seed + (self.steps << 32)
-        self.generator.manual_seed(hash((seed, 1)) % 2**32)
-        self.environment.dice.generator.manual_seed(hash((seed, 2)) % 2**32)
+        seed = ALONE.seed(self.recipe.seed, self.steps)
+        self.environment.dice.generator.manual_seed(seed)
+        self.generator.manual_seed(seed ^ 0x9E3779B9)  # or it would repeat the environment's draws
         self._step = self.environment.reset()
         self.environment.stagger()
         self._state = torch.zeros(self.recipe.envs, self.planner.stepper.state_size, device=self.device)
@@ -151,9 +107,8 @@ class CameraStudent:
     def _practise(self, progress: float) -> dict[str, Tensor]:
         """One rollout, into the replays."""
         recipe, chunk = self.recipe, self.planner.settings.chunk
-        led = torch.arange(recipe.envs, device=self.device)[:, None] < recipe.envs * (
-            1 - progress / recipe.teacher_share if progress < recipe.teacher_share else 0
-        )
+        share = 1 - progress / recipe.teacher_share if progress < recipe.teacher_share else 0
+        led = torch.arange(recipe.envs, device=self.device)[:, None] < share * recipe.envs
         lived = [self._live(led) for _ in range(ROLLOUT_STEPS + chunk - 1)]
         self.steps += len(lived) * recipe.envs
         rollout = {name: torch.stack([each[name] for each in lived]) for name in lived[0]}

@@ -70,8 +70,8 @@ def test_depth_is_that_of_mujocos_own_rays(so101, name, seed):
         '"capsule" size="0.02 0.04"',
         '"cylinder" size="0.03 0.04"',
         '"ellipsoid" size=".02 .03 .05"',
-    ]
-    + ['"mesh" mesh="wedge"'],
+        '"mesh" mesh="wedge"',
+    ],
 )
 def test_another_shape_is_drawn_a_little_larger(so101, shape, tmp_path):
     wedge = '<asset><mesh name="wedge" vertex="0 0 0  .06 0 0  0 .06 0  .06 .06 0  0 0 .06  0 .06 .06"/></asset>'

@@ -87,7 +87,7 @@ class Rig:
 
     def look(self, state: State, cube_size: Tensor, fresh: Tensor) -> dict[str, Tensor]:
         """The pictures."""
-        cube = [pad(state.base_pos, (0, 4), value=0.5)]
+        cube = [state.base_pos, state.base_quat]  # any pose will do for a cube of size 0
         if state.cube_pos is None or state.cube_quat is None:
             cube_size = torch.zeros_like(cube_size)
         else:
