@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from rclpy.context import Context
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from rclpy.topic_endpoint_info import TopicEndpointInfo
 from sensor_msgs.msg import Image
 
 from robotrl.drivers.cameras.encodings import pixels_of
@@ -36,12 +38,21 @@ class TopicSource:
         executor = SingleThreadedExecutor(context=context)
         try:
             come: list[Image] = []
-            topic = node.create_subscription(Image, self._topic, come.append, best_effort()).topic_name
+            subscription = node.create_subscription(Image, self._topic, come.append, best_effort())
+            topic = subscription.topic_name
             executor.add_node(node)
             problem = ""
             while not done.is_set():
                 executor.spin_once(POLL_SECONDS)
-                earlier, problem = problem, _publisher_problem(node, topic)
+                publishers = node.get_publishers_info_by_topic(topic)
+                earlier, problem = problem, _publisher_problem(publishers, topic)
+                # A picture is many packets, and lost with any one of them: at best effort, half of a webcam's can be.
+                offered = publishers[0].qos_profile.reliability if publishers else ReliabilityPolicy.BEST_EFFORT
+                if offered != subscription.qos_profile.reliability:
+                    node.destroy_subscription(subscription)
+                    subscription = node.create_subscription(
+                        Image, topic, come.append, QoSProfile(depth=1, reliability=offered)
+                    )
                 if come and not problem:
                     yield self._picture(come[-1])
                 elif problem != earlier:
@@ -62,8 +73,7 @@ class TopicSource:
             return str(reason)
 
 
-def _publisher_problem(node: Node, topic: str) -> str:
-    publishers = node.get_publishers_info_by_topic(topic)
+def _publisher_problem(publishers: list[TopicEndpointInfo], topic: str) -> str:
     if not publishers:
         return f"is absent: nothing publishes {topic}"
     if len(publishers) > 1:
