@@ -18,6 +18,7 @@ from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array
 from robotrl.tasks.randomization import Variation
 from robotrl.tasks.skill import Skill
+from robotrl.tasks.swarm.task import Swarm
 from robotrl.tasks.task import Ranges, Task
 
 GOAL_COLOUR = (20, 220, 70)
@@ -249,7 +250,7 @@ class Flying(Seeking):
 class Driving(Seeking):
     """The whole room from above. Goals are in its frame."""
 
-    slider_step, video_seconds, elevation, azimuth = 0.05, 60.0, -70.0, 90.0
+    slider_step, video_seconds, elevation, azimuth = 0.05, 40.0, -70.0, 90.0
     ranges_meaning = "the largest room"
 
     def __init__(self, stage: Stage) -> None:
@@ -298,5 +299,9 @@ SHOWS: dict[str, type[Show]] = {"legged": Walking, "arm": Handling, "multirotor"
 
 
 def show_of(task: Task) -> type[Show]:
+    if isinstance(task, Swarm):
+        from robotrl.assess.swarm_show import Swarming  # which builds on this module
+
+        return Swarming
     names = [getattr(kind, "name", "") for kind in type(task).__mro__]
     return next((SHOWS[name] for name in names if name in SHOWS), SHOWS[task.kind])

@@ -25,7 +25,8 @@ def trial_of(task: Swarm, name: str, **changes: Any) -> Swarm:
     """From rest and all at one height, among the mean number of pillars of its training. `changes` are the room's."""
     room, radius = task.room, PILLAR_RADIUS * task.room.cell
     plain = {"density": (sum(room.density) / 2,) * 2, "pillar_radius": (radius, radius), "pillar_shift": 0.0}
-    room = dataclasses.replace(room, **plain | {"swap_share": SWAP_SHARES[name], "height_spread": 0.0} | changes)
+    plain |= {"swap_share": SWAP_SHARES[name], "huddle_share": 0.0, "height_spread": 0.0}
+    room = dataclasses.replace(room, **plain | changes)
     starts = dataclasses.replace(AT_REST, height=task.starts.height)
     seconds = max(round(SECONDS_PER_CROSSING * 2 * room.half_width / task.cruise), 1)
     return dataclasses.replace(task, room=room, starts=starts, episode_seconds=seconds, max_tilt=LOST_TILT)

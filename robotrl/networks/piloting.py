@@ -16,9 +16,10 @@ from robotrl.robots.symmetry import VECTOR
 from robotrl.runtime.manifest import GRAVITY
 
 # With these gains a linear model of the loop is stable for delays of 0 to 100 ms, on the Crazyflie and on the x500.
-SPEED_RATE, TILT_RATE = 2.6, 6.0  # per second
-RATE_LEAD, THRUST_LEAD = 0.45, 0.7  # of the body rates that are still on their way, and of the thrust yet to come
+SPEED_RATE, TILT_RATE = 2.5, 6.0  # per second
+RATE_LEAD, THRUST_LEAD = 0.75, 0.7  # of the body rates that are still on their way, and of the thrust yet to come
 LARGEST_PULL, LARGEST_CLIMB = 0.55 * GRAVITY, 0.35 * GRAVITY  # m/s²
+LARGEST_RATE = 0.36  # of the vehicle's; more would saturate slow rotors, and then the loop swings ever wider
 CORRECTION = (1.5, 1.5, 0.5)  # what an action of 1 adds along the course, across it and upwards, in cruising speeds
 FASTEST = 1.25  # cruising speeds
 
@@ -71,7 +72,9 @@ class Pilot(Actuator):
         pull = torch.cat([cut(sideways, LARGEST_PULL), upwards.clamp(-LARGEST_CLIMB, LARGEST_CLIMB) + GRAVITY], dim=1)
         pull = (pull[:, :, None] * turn.reshape(-1, 3, 3)).sum(dim=1)  # in the body's frame
         thrust = torch.lerp(lift, pull[:, 2:], 1 + THRUST_LEAD) / (GRAVITY * SPANS[0]) - 1 / SPANS[0]
-        return self.controls(torch.cat([thrust, pull @ self.leaning - RATE_LEAD * twist], dim=1), 0.0)
+        return self.controls(
+            torch.cat([thrust, cut(pull @ self.leaning - RATE_LEAD * twist, LARGEST_RATE)], dim=1), 0.0
+        )
 
     def action_for(self, commands: Signals, offset: Tensor | float) -> Tensor:
         raise InputError("a swarm's policy cannot learn from commands, since they do not tell the velocity it wanted")

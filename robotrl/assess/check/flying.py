@@ -1,4 +1,6 @@
-"""A multirotor's course: take off, hover, go to goals near and far, follow a moving one, and land."""
+"""A multirotor's course: take off, hover, go to goals near and far, follow a moving one, pass what is in its way,
+and land.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -20,6 +22,7 @@ from robotrl.assess.check.measures import ROTOR_MARKS
 from robotrl.assess.check.rig import Rig, Subject
 from robotrl.assess.drone import Drone
 from robotrl.assess.lockstep import Conditions
+from robotrl.robots.extent import body_radius
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Step
 
@@ -29,6 +32,10 @@ SLOWEST_APPROACH = 0.5  # m/s
 # From where it hovers after the take-off, in metres.
 GOALS = {"hovering": (0, 0, 0), "going to a near goal": (-0.5, 0.4, 0.5), "going to a far goal": (1, -1, 0.3)}
 CIRCLE_RADIUS, CIRCLE_SECONDS = 0.5, 6.0
+# For a policy that reads the signal: what stands halfway along one more leg, a little to its left.
+IN_THE_WAY = {"obstacles": "a pillar", "neighbors": "another drone"}
+PILLAR_RADIUS, ASIDE = 0.15, 0.03  # metres
+LEAST_LEG = 1.0  # metres, besides the vehicle's own width, in which there is room to pass
 FENCE_ROOM = 0.2  # metres that goals keep from the edge of what the profile allows
 CLEARANCE = 0.02  # metres, below which it is on the ground
 SOFT_LANDING = 1.0  # m/s
@@ -43,6 +50,9 @@ class Flying(Course[Drone]):
 
     def __init__(self, subject: Subject, conditions: Conditions | None, traced: bool) -> None:
         super().__init__(subject, Rig(subject, conditions), traced)
+        self._radius = body_radius(subject.robot)
+        self._in_the_way: tuple[str, Array] | None = None  # its signal, and where it is
+        self._passed = list[str]()
 
     @staticmethod
     def sweeps(subject: Subject) -> list[Sweep]:
@@ -70,7 +80,7 @@ class Flying(Course[Drone]):
         rig.loop.stop()
         if problem := landing_problem(rig, SOFT_LANDING * allowance) or self._fault("landing"):
             return problem
-        within = f"within {100 * TOLERANCE:g} cm RMS"
+        within = f"within {100 * TOLERANCE:g} cm RMS" + "".join(f", passes {thing}" for thing in self._passed)
         result.summary = f"it takes off, keeps to its goals {within} and lands; at worst, {result.worst}"
         return ""
 
@@ -89,6 +99,14 @@ class Flying(Course[Drone]):
         if "goal_vel" in policy.inputs and policy.manifest.task != "hover":
             radius = min(CIRCLE_RADIUS, (here[0] - low[0]) / 2, (high[1] - here[1]) / 2)
             yield "following a circle", _circle(here, radius), CIRCLE_SECONDS, CIRCLE_SECONDS
+        there = np.array([*home[:2], here[2]])
+        for signal in (name for name in IN_THE_WAY if name in policy.inputs):
+            if (length := math.dist(here, there)) >= LEAST_LEG + 2 * self._radius:
+                self._in_the_way = signal, (here + there) / 2 + np.cross((0, 0, ASIDE / length), there - here)
+                seconds = 2 * length / SLOWEST_APPROACH + SETTLING_SECONDS + MEASURED_SECONDS
+                yield f"passing {IN_THE_WAY[signal]}", _still(there), seconds, MEASURED_SECONDS
+                self._clear_the_way(*self._in_the_way)
+                here, there = there, here
 
     def _follow(self, activity: str, path: Path, seconds: float, measured: float) -> str:
         loop, gaps = self.rig.loop, []
@@ -96,6 +114,8 @@ class Flying(Course[Drone]):
             goal, velocity = path(step * loop.period)
             loop.set_goal(goal)
             loop.set_goal_velocity(velocity)
+            if self._in_the_way and self._gap_to(*self._in_the_way) < 0:
+                return f"it flies into {IN_THE_WAY[self._in_the_way[0]]}"
             if fault := self._tick(goal, activity):
                 return fault
             if self.rig.simulator.height < CLEARANCE:
@@ -104,6 +124,22 @@ class Flying(Course[Drone]):
         gap = math.sqrt(np.square(gaps[-math.ceil(measured / loop.period) :]).mean())
         self.result.add(gap / TOLERANCE, f"while {activity}, it is {100 * gap:.1f} cm off")
         return ""
+
+    def _gap_to(self, signal: str, place: Array) -> float:
+        """Between their surfaces. It also tells the policy of what is there."""
+        if signal == "obstacles":
+            self.rig.surroundings.see_obstacles([[*place[:2], PILLAR_RADIUS]])
+            return math.dist(self._position()[:2], place[:2]) - PILLAR_RADIUS - self._radius
+        self.rig.surroundings.see_neighbor("another", place, np.zeros(3))
+        return math.dist(self._position(), place) - 2 * self._radius
+
+    def _clear_the_way(self, signal: str, place: Array) -> None:
+        """The other drone lands, since one that fell silent in the air would be a fault."""
+        self._in_the_way = None
+        self._passed.append(IN_THE_WAY[signal])
+        self.rig.surroundings.see_obstacles([])
+        if signal == "neighbors":
+            self.rig.surroundings.see_neighbor("another", place * (1, 1, 0), np.zeros(3))
 
     def _position(self) -> Array:
         """In the goals' frame, whose floor is where the vehicle stood unless motion capture says otherwise."""

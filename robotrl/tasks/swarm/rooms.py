@@ -31,6 +31,8 @@ class Room(Checked):
     """Metres from the middle of its cell, along each axis."""
     swap_share: Fraction = 0.5
     """Of rooms, in which drones near the edge swap places through the middle. In the rest, goals are anywhere."""
+    huddle_share: Fraction = 0.3
+    """Of rooms, in which the starts and goals keep to the middle quarter of the floor, as far as they fit there."""
     height_spread: NonNegative = 0.6
     """Metres by which goals may lie above or below the starts. In most rooms it is far less."""
 
@@ -71,15 +73,17 @@ class Room(Checked):
         def shifts(reach: float, places: int) -> Tensor:
             return dice.within(reach, rooms, places, 2)
 
+        rings = middles.abs().amax(dim=1)
+        shunned = (dice.chance(self.huddle_share, rooms, 1) & (rings > self.cells / 4)) * (2 * rings + EDGE_LUCK)
         # The cell opposite to number i is count - 1 - i, so one of each pair is in the first half.
-        outer = (middles.abs().amax(dim=1) + EDGE_LUCK * lots())[:, : count // 2].topk(pairs).indices
+        outer = (rings + EDGE_LUCK * lots() - shunned)[:, : count // 2].topk(pairs).indices
         paired = torch.stack([outer, count - 1 - outer], dim=2).flatten(1)
         swaps = dice.chance(self.swap_share, rooms, 1)
-        taken = torch.where(swaps, paired, lots().topk(2 * pairs).indices)
+        taken = torch.where(swaps, paired, (lots() - shunned).topk(2 * pairs).indices)
         built = lots().scatter(1, taken, -1.0).topk(self.most_pillars).indices
         wanted = (dice.uniform(self.density, rooms, 1) * (ripeness * count)).round()
         used = (numbers[: self.most_pillars] < wanted).float()
-        free = lots().scatter(1, built, -1.0).topk(drones).indices
+        free = (lots() - shunned).scatter(1, built, -torch.inf).topk(drones).indices
 
         shift = shifts(PLACE_SHIFT, pairs)
         shift = torch.where(

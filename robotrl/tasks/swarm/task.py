@@ -13,6 +13,7 @@ from robotrl.networks.flight import FlightObserver, cut
 from robotrl.networks.piloting import Pilot
 from robotrl.networks.swarm import FARTHEST_GOAL, HIGHEST, Neighbors, Obstacles, SwarmObserver, course_along
 from robotrl.robots.description import Robot, craft_of
+from robotrl.robots.extent import body_radius
 from robotrl.robots.symmetry import SCALAR, VECTOR, Mirror
 from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.flight.starts import Starts
@@ -20,7 +21,7 @@ from robotrl.tasks.flight.task import FlightTask
 from robotrl.tasks.randomization import Variation
 from robotrl.tasks.swarm.environment import SwarmEnvironment, SwarmRandomization
 from robotrl.tasks.swarm.rooms import Room
-from robotrl.tasks.swarm.world import SwarmWorld, body_radius
+from robotrl.tasks.swarm.world import SwarmWorld
 
 OUTSIDE = 1.0  # metres beyond the room's edge, at which a drone has strayed
 FIRST_RIPENESS = 0.3  # of the pillars, and of what a collision costs, as a training begins
@@ -34,7 +35,7 @@ PPO = {
     "entropy_weight": 0.005,
     "rollout_steps": 10,
     "epochs": 2,
-    "minibatches": 6,
+    "minibatches": 10,
     "learning_rate": 3e-3,
     "discount": 0.94,
     "trace": 0.8,
@@ -47,11 +48,11 @@ class SwarmWeights(Checked):
     """For the velocity that closes on the goal."""
     precision: NonNegative = 0.4
     """For being at the goal."""
-    proximity: NonNegative = 2.0
+    proximity: NonNegative = 3.0
     """Against each body within `margin`, and against the floor."""
-    closing: NonNegative = 1.0
+    closing: NonNegative = 2.0
     """Against nearing a body that is within twice `margin`."""
-    collision: NonNegative = 60.0
+    collision: NonNegative = 100.0
     """Once, as a touch begins. The curriculum raises this and the next."""
     contact: NonNegative = 4.0
     """For each step of a touch."""
@@ -65,7 +66,7 @@ class Swarm(FlightTask):
 
     name: ClassVar[str] = "swarm"
     randomization: ClassVar[Variation] = SwarmRandomization()
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 20_000_000, "envs": 1024, "ppo": PPO}}
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 16_000_000, "envs": 1024, "ppo": PPO}}
 
     episode_seconds: Positive = 7.0
     action: Literal["rates"] = "rates"

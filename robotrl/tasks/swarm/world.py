@@ -1,25 +1,17 @@
 """The true state of every drone of a swarm. Each is one world of the engine, and each run of worlds shares a room."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import State
-from robotrl.robots.description import Robot, craft_of
+from robotrl.robots.description import Robot
+from robotrl.robots.extent import body_radius
 from robotrl.tasks.flight.world import FlightWorld, columns
 from robotrl.tasks.swarm.rooms import Room
 
-PROPELLER_REACH = 1.5  # arms, for a description that does not draw its propellers
 ABSENT = 1e3  # metres to a row that is not in use
 # For the room that drones leave each other, height counts this little: a real one is upset by another's downwash.
 HEIGHT_SHARE = 0.4
-
-
-def body_radius(robot: Robot) -> float:
-    """Of a ball that holds the whole vehicle, with its propellers."""
-    model, own = robot.model, robot.model.geom_bodyid > 0
-    reach = np.linalg.norm(model.geom_pos[own], axis=1) + model.geom_rbound[own]
-    return float(reach.max(initial=PROPELLER_REACH * craft_of(robot).arm))
 
 
 class SwarmWorld(FlightWorld):
@@ -64,9 +56,7 @@ class SwarmWorld(FlightWorld):
         self.touched |= touching
 
         # From the drone's surface to that of each other body, and the speed at which they near each other.
-        offset, motion = (
-            (self.neighbors[:, part] - own) * self._squash for part, own in ((np.s_[:3], pos), (np.s_[3:6], vel))
-        )
+        offset, motion = (self.neighbors[:, :3] - pos) * self._squash, (self.neighbors[:, 3:6] - vel) * self._squash
         spacing = (offset.square().sum(dim=1) + 1e-6).sqrt()
         drone_gaps = spacing + (1 - self._in_use[:, 0]) * ABSENT - 2 * self.radius
         towards = ((self.obstacles[:, :2] - pos[:2]) * vel[:2]).sum(dim=1) / (gaps + self.obstacles[:, 2] + 1e-3)
