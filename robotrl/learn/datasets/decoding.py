@@ -52,7 +52,7 @@ def video_pictures(clip: Clip, fps: float, size: Size) -> Iterator[np.ndarray]:
                 )
             if frame.is_corrupt:
                 raise clip.error(f"the video is damaged at frame {count}")
-            yield colours.reformat(frame, format="rgb24").to_ndarray()
+            yield colours.reformat(frame, format="rgb24", threads=1).to_ndarray()
             if (count := count + 1) == clip.length:
                 return
     except (av.FFmpegError, OSError, OverflowError) as error:

@@ -12,6 +12,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from robotrl.errors import InputError
 
@@ -84,8 +85,10 @@ class Encoder:
             stream = container.add_stream("libx264", Fraction(self._fps).limit_denominator(10_000), options=options)
             stream.height, stream.width, stream.pix_fmt = height, width, pixel_format(height, width)
             stream.codec_context.thread_count = 1 if min(self._size) <= SMALL_SIDE else 2
+            colours = VideoReformatter()
             for number, picture in enumerate(pictures):
                 frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+                frame = colours.reformat(frame, format=stream.pix_fmt, threads=1)
                 frame.pts = number
                 container.mux(stream.encode(frame))
                 sample = picture[:: height // COUNTED_SIDE + 1, :: width // COUNTED_SIDE + 1]

@@ -37,7 +37,8 @@ class Take:
         self.length += frames
 
     def signals(self) -> Columns:
-        return {name: np.vstack([part[name] for part in self._parts]) for name in self._parts[0]}
+        """Without a frame that Ctrl-C cut off before it was counted."""
+        return {name: np.vstack([part[name] for part in self._parts])[: self.length] for name in self._parts[0]}
 
     def close(self) -> None:
         for video in self.videos.values():
