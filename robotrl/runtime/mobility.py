@@ -30,7 +30,7 @@ class Driving(Checked):
     latency: NonNegative = 0.2  # from a command until the wheels follow it
     widest_gap_deg: Annotated[float, Bounds(1, 360)] = 20.0  # between two measured beams; a wider sector is unseen
     lidar: Mounting | None = None  # by default, as the driver reports it
-    goal_radius: Positive | None = None  # within which it has arrived; by default the task's
+    goal_radius: Positive | None = None  # within which it has arrived; by default half the task's
     farthest_goal: Positive = 30.0
     patience: Positive = 40.0  # for which it may come no nearer to its goal
 

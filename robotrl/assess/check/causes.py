@@ -37,7 +37,7 @@ def find_cause(subject: Subject, cured: Callable[[Subject], bool]) -> str:
 def _known_cause(subject: Subject, cured: Callable[[Subject], bool]) -> str:
     """An arm or a drone does well under many manifests, so only what its description and training say is tried."""
     suspects = _rates(subject, () if trained_rate(subject.policy.manifest) else RATE_FACTORS)
-    if subject.robot.joints:
+    if subject.robot.joints and not subject.drives:
         suspects = itertools.chain(_gains(subject, ()), _orders(subject), suspects)
     return next((claim for claim, suspect in suspects if _error(suspect) < np.inf and cured(suspect)), "")
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from robotrl.assess.check.driving import Driving
 from robotrl.assess.check.exercise import Result, Trace
 from robotrl.assess.check.flying import Flying
 from robotrl.assess.check.rig import Subject
@@ -10,20 +11,23 @@ from robotrl.assess.lockstep import Conditions
 
 __all__ = ["AXES", "TOLERANCE", "Result", "Trace", "commands", "course_for", "run_course"]
 
+WALKS = ("walk", "rough")  # known without loading the tasks, and with them torch, which takes seconds
+
 
 def course_for(subject: Subject) -> Any:
     """A class of `Course`, which is made from a subject, the conditions and whether to keep a trace."""
-    if subject.robot.kind == "arm":
-        from robotrl.assess.check import handling  # its tasks load torch, which takes seconds
+    kind, manifest = subject.robot.kind, subject.policy.manifest
+    if kind == "arm":
+        from robotrl.assess.check import handling
 
         return handling.Handling if handling.task_of(subject).simulated else handling.Unscored
-    manifest = subject.policy.manifest
-    if subject.task or manifest.task == "mimic" or (manifest.task_origin and not subject.robot.craft):
+    usual = Driving if subject.drives else Flying if subject.robot.craft else Walking
+    if subject.task or (usual is Walking and (manifest.task not in WALKS or manifest.task_origin)):
         from robotrl.assess.check import performing
 
         if performing.is_skill(subject):
             return performing.Performing
-    return Flying if subject.robot.craft else Walking
+    return usual
 
 
 def run_course(

@@ -6,14 +6,16 @@ import math
 import numpy as np
 
 from robotrl.assess.check.rig import Finding, Rig, Subject
-from robotrl.drivers import find_driver, require_known
+from robotrl.drivers import driver_for, find_driver, require_known
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot, builtin_robots, load_robot
-from robotrl.runtime.driver import Driver
+from robotrl.robots.drive import drive_of
+from robotrl.runtime.driver import Setup
 from robotrl.runtime.joints import Joints
-from robotrl.runtime.manifest import Manifest, Multirotor
+from robotrl.runtime.manifest import Chassis, Manifest, Multirotor
 from robotrl.runtime.policy import Policy
-from robotrl.runtime.signals import USER_INPUTS, is_picture
+from robotrl.runtime.signals import SURROUNDINGS, USER_INPUTS, is_picture
+from robotrl.runtime.wheeled.supervisor import limited
 
 ROUNDING = 0.01  # by which a limit in the file may pass the description's: radians, or a share of a speed or torque
 TRAITS = ("sends_gains", "accepts", "takes_throttle", "takes_pose")
@@ -27,7 +29,7 @@ def judge_robot(policy: Policy, robot: Robot | None) -> Finding:
         problem = f"the policy is for the robot {manifest.robot!r}, not {robot.name!r}"
     elif strangers := [name for name in manifest.joints if name not in robot.joints]:
         problem = f"the policy is for the robot {robot.name!r}, which has no joint {strangers[0]!r}"
-    elif idle := [name for name in robot.joints if name not in manifest.joints]:
+    elif idle := [name for name in robot.joints if name not in manifest.joints and "base_twist" not in policy.outputs]:
         problem = f"the policy does not command the joint {idle[0]!r} of {robot.name}"
     elif lacking := [name for name in policy.inputs if not _is_supplied(name, policy, robot)]:
         return Finding("robot", False, f"the policy reads {lacking[0]}, and {robot.name} has no such signal")
@@ -44,12 +46,13 @@ def judge_robot(policy: Policy, robot: Robot | None) -> Finding:
 
 def _is_supplied(name: str, policy: Policy, robot: Robot) -> bool:
     if is_picture(name) and robot.kind == "arm":
-        return name in policy.manifest.cameras or bool(robot.cameras) and name.partition("_")[2] in ("", *robot.cameras)
+        is_described = bool(robot.cameras) and name.partition("_")[2] in ("", *robot.cameras)
+        return is_described or name in policy.manifest.cameras
     return name in _supplied(robot)
 
 
 def _supplied(robot: Robot) -> set[str]:
-    return {*USER_INPUTS, *robot.signals, *["object_pos"] * (robot.kind == "arm")}
+    return {*USER_INPUTS, *SURROUNDINGS, *robot.signals, *["object_pos"] * (robot.kind == "arm")}
 
 
 def _other_kind(manifest: Manifest, robot: Robot) -> str:
@@ -84,13 +87,14 @@ def judge_profile(subject: Subject) -> Finding:
 def _traits(subject: Subject) -> dict[str, object]:
     """What the profile's driver can carry, as far as its class tells. It need not be usable on this computer."""
     try:
-        installed = find_driver(subject.profile.driver)
+        find_driver(subject.profile.driver)
     except InputError:
         return {}
-    flies = subject.robot.craft is not None
-    kind = (getattr(installed, "flight_driver", None) or installed) if flies else installed
-    if flies == issubclass(kind, Driver):
-        raise InputError(f"the driver {subject.profile.driver!r} is not for a robot of the kind {subject.robot.kind!r}")
+    setup, name = Setup.for_policy(subject.policy, subject.profile), subject.profile.driver
+    try:
+        kind = driver_for(setup)
+    except InputError as error:
+        raise InputError(f"the driver {name!r} is not for a robot of the kind {subject.robot.kind!r}") from error
     return {name: getattr(kind, name) for name in TRAITS if hasattr(kind, name)}
 
 
@@ -98,6 +102,8 @@ def judge_limits(subject: Subject) -> Finding:
     """The supervisor enforces the limits of the file and the profile, so they must be within the robot's."""
     if subject.robot.craft and (body := subject.policy.manifest.multirotor):
         return _judge_body(body, subject.robot.craft.body, subject.robot.name)
+    if subject.drives and (chassis := subject.policy.manifest.chassis):
+        return _judge_chassis(limited(chassis, subject.profile.driving), subject.robot)
     robot, joints = subject.robot, Joints(subject.policy.manifest, subject.profile)
     order = [robot.joints.index(name) for name in joints.names]
     for label, enforced, real, outward, slack in (
@@ -120,6 +126,16 @@ def _judge_body(stated: Multirotor, real: Multirotor, name: str) -> Finding:
         for i in np.flatnonzero(excess > ROUNDING * np.abs(its).max()):
             return Finding("limits", False, f"{label} has {mine[i]:g} for the policy, and {its[i]:g} on {name}")
     return Finding("limits", True, "the mass, inertia, rotors and body rates are the robot's")
+
+
+def _judge_chassis(stated: Chassis, robot: Robot) -> Finding:
+    """The supervisor keeps this disc clear."""
+    drive = drive_of(robot)
+    for label, outward in (("radius", -1), ("max_speed", 1), ("max_turn_rate", 1)):
+        mine, its = getattr(stated, label), getattr(drive, label)
+        if outward * (mine - its) > ROUNDING * its:
+            return Finding("limits", False, f"{label} is {mine:g} for the policy, and {its:.3g} on {robot.name}")
+    return Finding("limits", True, "the disc that is kept clear holds the robot, and speeds are limited to its wheels'")
 
 
 def trained_rate(manifest: Manifest) -> float | None:

@@ -7,7 +7,8 @@ from robotrl.assess.check.flight_trial import FlightTrial
 from robotrl.assess.check.joint_trial import JointTrial
 from robotrl.assess.check.rig import Finding, Subject
 from robotrl.assess.check.trial import Trial
-from robotrl.runtime.step import FAULTS, FLIGHT_FAULTS
+from robotrl.assess.check.wheeled_trial import WheeledTrial, judge_brakes
+from robotrl.runtime.step import FAULTS, FLIGHT_FAULTS, WHEELED_FAULTS
 
 PERIODS_ALLOWED = 2
 
@@ -17,11 +18,22 @@ def trip_guards(subject: Subject) -> list[Finding]:
     if subject.robot.craft:
         guards = [guard for guard in (*FAULTS, "invalid_goal", *FLIGHT_FAULTS) if hasattr(FlightTrial, guard)]
         return [_trip(FlightTrial(subject, guard)) for guard in guards]
+    if subject.drives:
+        return _trip_wheeled(subject)
     guards = [guard for guard in FAULTS if not (arm and guard == "tilt")]
     guards += ["invalid_goal"] * ("goal_pos" in policy.inputs)
     guards += ["invalid_object"] * ("object_pos" in policy.inputs and "object_pos" in policy.manifest.command_ranges)
     with tempfile.TemporaryDirectory() as folder:
         return [_trip(JointTrial(subject, guard, Path(folder) / guard)) for guard in guards]
+
+
+def _trip_wheeled(subject: Subject) -> list[Finding]:
+    guards = [guard for guard in (*FAULTS, "invalid_goal", *WHEELED_FAULTS) if hasattr(WheeledTrial, guard)]
+    if "goal_pos" not in subject.policy.inputs:
+        guards = [guard for guard in guards if guard not in ("invalid_goal", "no_progress")]
+    with tempfile.TemporaryDirectory() as folder:
+        findings = [_trip(WheeledTrial(subject.alone(), guard, Path(folder) / guard)) for guard in guards]
+    return [*findings, judge_brakes(subject)]
 
 
 def _trip(trial: Trial) -> Finding:

@@ -1,19 +1,16 @@
 """The harm that can be done to a robot with joints."""
 
-import dataclasses
 import math
-import pickle
-import time
 from pathlib import Path
 
 import numpy as np
 
 from robotrl.assess.check.rig import Subject
-from robotrl.assess.check.trial import ASTRAY, SILENCE, Saboteur, Trial, unspoilt
+from robotrl.assess.check.stopping_trial import StoppingTrial, Watched
+from robotrl.assess.check.trial import ASTRAY, Saboteur
 from robotrl.assess.check.walking import commands
-from robotrl.assess.simulator import SimDriver, Simulator
-from robotrl.files import write_atomically
-from robotrl.runtime.driver import JointCommand, Reading, Setup
+from robotrl.assess.simulator import SimDriver
+from robotrl.runtime.driver import Reading
 from robotrl.runtime.joints import Joints
 from robotrl.runtime.places import Box
 from robotrl.runtime.signals import Array
@@ -21,53 +18,20 @@ from robotrl.runtime.step import State
 
 OVERLOAD = 3.0  # times the torque limit
 FORCED = 1.0  # radians; an arm's servo asks for many times its limit in ordinary use
-WATCHDOG_SECONDS = 10.0  # of real time, so with room for a busy computer
 
 
 class _Saboteur(Saboteur, SimDriver):
     pass
 
 
-class _Watched(_Saboteur):
-    """Its copy in the watchdog's process has no robot, and leaves what it would send in a file."""
-
-    keeps_last_command = True
-
-    def __init__(self, setup: Setup, simulator: Simulator | None = None) -> None:
-        self.setup = setup
-        if not setup.watchdog:
-            super().__init__(setup, simulator)
-
-    def read(self) -> Reading:
-        return Reading() if self.setup.watchdog else super().read()
-
-    def write(self, command: JointCommand) -> None:
-        if self.setup.watchdog:
-            write_atomically(self.setup.profile.connection["outbox"], pickle.dumps(command))
-        else:
-            super().write(command)
+class _Watched(Watched, SimDriver):
+    pass
 
 
-class JointTrial(Trial):
+class JointTrial(StoppingTrial):
     def __init__(self, subject: Subject, guard: str, outbox: Path) -> None:
-        profile = dataclasses.replace(subject.profile, connection={"outbox": outbox})
-        kind = _Watched if guard == "watchdog" else _Saboteur
-        super().__init__(dataclasses.replace(subject, profile=profile), guard, kind)
-        self.outbox, self.joints = outbox, Joints(self.policy.manifest, profile)
-
-    def get_going(self) -> bool:
-        """On a busy computer this can itself stall for long enough to wake the watchdog."""
-        return super().get_going() or self.outbox.exists()
-
-    def aftermath(self) -> str:
-        if not self._stopped_safely():
-            return "the safe stop is not sent"
-        self.driver.spoil = unspoilt
-        self.rig.tick()
-        return "it does not latch" if self.rig.loop.start().success or not self._stopped_safely() else ""
-
-    def outcome(self, steps: int) -> str:
-        return "safe stop from the watchdog's process" if self.guard == "watchdog" else super().outcome(steps)
+        super().__init__(subject, guard, outbox, _Watched if guard == "watchdog" else _Saboteur)
+        self.joints = Joints(self.policy.manifest, subject.profile)
 
     def _steer(self) -> None:
         *_, command = commands(self.policy.manifest).values()
@@ -104,10 +68,6 @@ class JointTrial(Trial):
         name = "joint_pos" if self.joints.is_arm else "joint_vel"
         self.driver.spoil = lambda reading: reading.signals.pop(name)
         return f"{name} going missing"
-
-    def stale_signal(self) -> str:
-        self._fall_silent()
-        return f"{SILENCE:g} s of silence from the sensors"
 
     def invalid_signal(self) -> str:
         self._falsify(0, joint_pos=math.nan)
@@ -156,15 +116,6 @@ class JointTrial(Trial):
     def motor_error(self) -> str:
         self._report(motor_error=np.arange(len(self.joints.names)) == 0)
         return "a motor's error code"
-
-    def watchdog(self) -> str:
-        deadline = time.monotonic() + WATCHDOG_SECONDS
-        while not self.outbox.exists() and time.monotonic() < deadline:
-            time.sleep(0.01)
-        self.driver.written = pickle.loads(self.outbox.read_bytes()) if self.outbox.exists() else None
-        # From here on the loop's own commands are lost, so that only the watchdog's can count.
-        self.driver.write = lambda command: None  # type: ignore[method-assign]
-        return "the control loop freezing"
 
     def invalid_object(self) -> str:
         loop, box = self.rig.loop, Box.trained(self.policy, "object_pos")

@@ -10,7 +10,7 @@ from robotrl.assess.check.exercise import Trace
 from robotrl.assess.check.rig import Finding, Rig, Subject
 from robotrl.runtime.joints import Joints
 from robotrl.runtime.signals import Array, rotor_names
-from robotrl.runtime.step import Step
+from robotrl.runtime.step import Step, TwistCommand
 from robotrl.runtime.timing import beats
 
 SATURATED = 0.98  # of the torque limit
@@ -26,12 +26,16 @@ ROTOR_MARKS = {
     "rms_thrust": (0.8, "of its full thrust, as RMS"),
     "jitter": (0.05, "of its full thrust in step-to-step chatter"),
 }
+TWIST_MARKS = {"jitter": (0.25, "of its top value in step-to-step chatter")}
 INFERENCE_MARK = 0.5  # of the control period
 PACED_SECONDS = 2.0
 
 
 def measure_joints(subject: Subject, trace: Trace) -> dict[str, dict[str, float]]:
-    """For each of MARKS, each joint's share; or for each of ROTOR_MARKS, each rotor's."""
+    """For each of MARKS, each joint's share; or for each of ROTOR_MARKS, each rotor's; or each part of a twist's."""
+    if subject.drives and (chassis := subject.policy.manifest.chassis):
+        most = np.array([chassis.max_speed, chassis.max_turn_rate])
+        return _by_motor(TwistCommand._fields, {"jitter": _chatter(trace) / most})
     if subject.robot.craft:
         return _measure_rotors(np.array(subject.robot.craft.body.max_rotor_thrust), trace)
     joints = Joints(subject.policy.manifest, subject.profile)

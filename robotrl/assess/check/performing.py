@@ -10,13 +10,17 @@ from robotrl.assess.simulator import Conditions
 from robotrl.engines import CPU
 from robotrl.runtime.driver import JointCommand
 from robotrl.runtime.signals import Array
+from robotrl.tasks import TASKS
 from robotrl.tasks.skill import Skill
 
 STRESSED_SHARE = 0.5  # of the hold, for which a robot under stress may be off its goal
 
 
 def is_skill(subject: Subject) -> bool:
-    return isinstance(task_of(subject), Skill)
+    """A file that was written by other means may name a task that nothing here knows."""
+    manifest = subject.policy.manifest
+    is_known = subject.task or manifest.task_origin or manifest.task in TASKS
+    return bool(is_known) and isinstance(task_of(subject), Skill)
 
 
 class Performing(Walking):

@@ -13,6 +13,8 @@ import numpy as np
 from robotrl.assess.drone import Drone, SimFlightDriver
 from robotrl.assess.hoist import Hoist
 from robotrl.assess.lockstep import Lockstep
+from robotrl.assess.premises import Premises
+from robotrl.assess.rover import CENTRED, Rover, SimWheeledDriver
 from robotrl.assess.simulator import Conditions, SimDriver, Simulator, Start
 from robotrl.robots.description import Robot
 from robotrl.runtime.driver import Setup
@@ -57,6 +59,19 @@ class Subject:
         policy.manifest = dataclasses.replace(policy.manifest, **manifest_changes)
         return dataclasses.replace(self, policy=policy)
 
+    def alone(self) -> "Subject":
+        """Without the people that it was trained among."""
+        settings = self.policy.manifest.task_settings
+        return self.restated(task_settings={name: value for name, value in settings.items() if name != "people"})
+
+    @property
+    def drives(self) -> bool:
+        return "base_twist" in self.policy.outputs
+
+    @property
+    def premises(self) -> Premises:
+        return Premises.of(self.policy.manifest)
+
     @property
     def own_delay(self) -> Range:
         """The shortest and longest, in seconds, that the robot's description gives, as one from `identify` does."""
@@ -68,6 +83,9 @@ class Subject:
         conditions = dataclasses.replace(conditions, delay=max(conditions.delay, self.own_delay[0]))
         if self.robot.craft:
             return Drone(self.robot, self.model, conditions)
+        if self.drives:
+            mounting = self.profile.driving.lidar or CENTRED
+            return Rover(self.robot, self.model, conditions, self.premises, mounting=mounting)
         return Simulator(self.robot, self.model, conditions, start, cube)
 
 
@@ -79,7 +97,7 @@ class Rig(Generic[SimulatorT]):
         subject: Subject,
         conditions: Conditions | None = None,
         start: Start = "lying",
-        driver: type[SimDriver] | type[SimFlightDriver] | None = None,
+        driver: type[SimDriver | SimFlightDriver | SimWheeledDriver] | None = None,
         hold_to_run: bool = False,
         cube: bool = False,
         traits: Mapping[str, object] | None = None,
@@ -90,7 +108,8 @@ class Rig(Generic[SimulatorT]):
         self.has_mocap = self._flies and subject.profile.flight.uses_mocap
         self.hoist: Hoist | None = getattr(simulator, "hoist", None)
         setup = Setup.for_policy(subject.policy, _simulated(subject.profile), self.clock)
-        link = (driver or (SimFlightDriver if self._flies else SimDriver))(setup, simulator)
+        usual = SimWheeledDriver if subject.drives else SimFlightDriver if self._flies else SimDriver
+        link = (driver or usual)(setup, simulator)
         vars(link).update(traits or {})
         self.surroundings = Surroundings(setup)
         self.loop = ControlLoop(subject.policy, link, hold_to_run=hold_to_run, senses=[self.surroundings])
@@ -123,6 +142,8 @@ class Rig(Generic[SimulatorT]):
         """Until the policy runs, or a guard has stopped it."""
         if self.simulator.robot.kind == "arm":
             self.aim()
+        elif isinstance(self.simulator, Rover):
+            self.loop.set_goal(self.simulator.room.goal)
         self.start()
         self.rise()
 
@@ -170,7 +191,6 @@ def _simulated(profile: Profile) -> Profile:
     joints = {name: dataclasses.replace(joint, motor="", sign=1, offset=0.0) for name, joint in profile.joints.items()}
     places = {
         "flight": dataclasses.replace(profile.flight, origin=(0.0, 0.0)),
-        "driving": dataclasses.replace(profile.driving, lidar=None),
         "nearby": dataclasses.replace(profile.nearby, expected=0),
     }
     return dataclasses.replace(profile, joints=joints, imu_rpy_deg=(0.0, 0.0, 0.0), **places)

@@ -184,8 +184,9 @@ def limited(chassis: Chassis, driving: Driving) -> Chassis:
 
 
 def goal_radius(policy: Policy, driving: Driving) -> float:
+    """Half of what counts as success in training, which leaves the rest for the odometry's error."""
     trained = policy.manifest.task_settings.get("goal_radius")
-    return driving.goal_radius or (trained if isinstance(trained, float) and 0 < trained < 100 else GOAL_RADIUS)
+    return driving.goal_radius or (trained / 2 if isinstance(trained, float) and 0 < trained < 100 else GOAL_RADIUS)
 
 
 def _from_origin(signals: Signals, origin: Array) -> Signals:

@@ -11,7 +11,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
-        (f"share/{PACKAGE}/launch", sorted(str(path) for path in Path("launch").glob("*.launch.xml"))),
+        (f"share/{PACKAGE}/launch", sorted(str(path) for path in Path("launch").glob("*.launch.*"))),
     ],
     entry_points={"console_scripts": [f"{node} = {PACKAGE}.{node}:main" for node in ("policy", "sim", "teleop")]},
 )

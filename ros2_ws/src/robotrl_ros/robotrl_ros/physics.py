@@ -37,15 +37,16 @@ class Physics:
         except OSError as error:
             raise InputError(f"cannot run {python}: {error.strerror}; {ADVICE}") from error
 
-    def ask(self, **request: Any) -> dict[str, Any]:
+    def ask(self, requests: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """One for each robot."""
         assert self._process.stdin and self._process.stdout
         with contextlib.suppress(BrokenPipeError):
-            print(json.dumps(request), file=self._process.stdin, flush=True)
+            print(json.dumps(requests), file=self._process.stdin, flush=True)
         line = self._process.stdout.readline()
-        if not line.startswith("{"):
+        if not line.startswith(("[", "{")):
             raise InputError(f"the physics in {self._python} ended; if that lacks robotrl or mujoco, {ADVICE}")
         answer = json.loads(line)
-        if "error" in answer:
+        if isinstance(answer, dict):
             raise InputError(answer["error"])
         return answer
 

@@ -2,10 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import TwistStamped
+from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import JointState
@@ -16,8 +17,8 @@ from robotrl.runtime.signals import rotor_names
 
 
 class Commands(ABC):
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, prefix: str) -> None:
+        self._node, self._prefix = node, prefix
         self.request: dict[str, Any] = {}  # what has come since the physics last stepped
 
     def reset(self) -> None:
@@ -26,6 +27,9 @@ class Commands(ABC):
     @abstractmethod
     def catch_up(self) -> None:
         """Take the commands that wait, which the executor might serve only after the step."""
+
+    def _subscribe(self, kind: Any, topic: str, callback: Callable[[Any], None]) -> Subscription:
+        return self._node.create_subscription(kind, self._prefix + topic, callback, best_effort())
 
     def _store(self, source: Subscription, names: list[str], values: list, known: list[str], rows: np.ndarray) -> bool:
         """Put each row of `values` into the columns of `rows` that it names."""
@@ -42,11 +46,11 @@ class Commands(ABC):
 
 
 class JointCommands(Commands):
-    def __init__(self, node: Node, scene: dict[str, Any]) -> None:
-        super().__init__(node)
+    def __init__(self, node: Node, scene: dict[str, Any], prefix: str) -> None:
+        super().__init__(node, prefix)
         self._scene, self._joints = scene, scene["joints"]
-        self._commands = node.create_subscription(JointState, "joint_commands", self._on_command, best_effort())
-        self._gains = node.create_subscription(JointState, "joint_gains", self._on_gains, best_effort())
+        self._commands = self._subscribe(JointState, "joint_commands", self._on_command)
+        self._gains = self._subscribe(JointState, "joint_gains", self._on_gains)
 
     def reset(self) -> None:
         super().reset()
@@ -72,11 +76,11 @@ class JointCommands(Commands):
 
 
 class FlightCommands(Commands):
-    def __init__(self, node: Node, scene: dict[str, Any]) -> None:
-        super().__init__(node)
+    def __init__(self, node: Node, scene: dict[str, Any], prefix: str) -> None:
+        super().__init__(node, prefix)
         self._names = list(rotor_names(scene["rotors"]))
-        self._rates = node.create_subscription(TwistStamped, "rate_commands", self._on_rates, best_effort())
-        self._rotors = node.create_subscription(JointState, "rotor_commands", self._on_rotors, best_effort())
+        self._rates = self._subscribe(TwistStamped, "rate_commands", self._on_rates)
+        self._rotors = self._subscribe(JointState, "rotor_commands", self._on_rotors)
 
     def reset(self) -> None:
         super().reset()
@@ -98,6 +102,23 @@ class FlightCommands(Commands):
     def _on_rotors(self, message: JointState) -> None:
         if self._store(self._rotors, message.name, [list(message.effort)], self._names, self._thrusts):
             self.request = {"rotors": self._thrusts[0].tolist()}
+
+
+class TwistCommands(Commands):
+    def __init__(self, node: Node, stamped: bool, prefix: str) -> None:
+        super().__init__(node, prefix)
+        self._twists = self._subscribe(TwistStamped if stamped else Twist, "base_cmd_vel", self._on_twist)
+
+    def catch_up(self) -> None:
+        for twist in take(self._twists):
+            self._on_twist(twist)
+
+    def _on_twist(self, message: Twist | TwistStamped) -> None:
+        twist = message.twist if isinstance(message, TwistStamped) else message
+        if math.isfinite(twist.linear.x + twist.angular.z):
+            self.request = {"twist": [twist.linear.x, twist.angular.z]}
+        else:
+            self._ignore(self._twists, "its speed and yaw rate must be finite")
 
 
 def _rows(message: JointState) -> list[list[float]]:
