@@ -22,7 +22,7 @@ from robotrl.tasks.navigation.world import RoomWorld
 if TYPE_CHECKING:
     from robotrl.tasks.navigation.navigate import Navigate
 
-ROOMS_PER_WORLD, FEWEST_ROOMS = 3, 16
+ROOMS_PER_WORLD = 3
 SCORE_JOURNEYS = 2  # for each world, over which the logged success is averaged
 
 
@@ -37,7 +37,7 @@ class RoomEnvironment(Episodes):
         super().__init__(task, engine.worlds, engine.device, seed)
         robot, worlds, device, hz = engine.scene.robot, engine.worlds, engine.device, task.control_hz
         self.engine, self.randomization, drive = engine, randomization, drive_of(robot)
-        rooms = draw_rooms(task.rooms, drive.radius, max(ROOMS_PER_WORLD * worlds, FEWEST_ROOMS), seed)
+        rooms = draw_rooms(task.rooms, drive.radius, max(ROOMS_PER_WORLD * worlds, task.fewest_rooms), seed)
         people = People(task.crowd, worlds, device)
         self.world = RoomWorld(robot, task.chassis(robot), hz, rooms, grid_of(task.rooms, drive.radius), people)
         self.senses = Senses(self.world, randomization, self.dice)

@@ -82,6 +82,8 @@ class Navigate(Task):
     margin: Annotated[Positive, LENGTH] = 0.12
     """Metres round the robot's disc that it should keep clear."""
     rooms: Annotated[RoomSettings, LENGTH] = RoomSettings()
+    fewest_rooms: Annotated[int, Bounds(1, 100_000)] = 16
+    """That are drawn at the start; otherwise three for each world. Raise it to learn in few worlds."""
     weights: NavigateWeights = NavigateWeights()
 
     def __post_init__(self) -> None:
