@@ -3,6 +3,7 @@
   <arg name="policy" default="go2-walk" description="A policy file, a run folder or a shipped name"/>
   <arg name="robot" default="" description="A built-in robot or a folder; by default the policy's"/>
   <arg name="model" default="" description="Another MJCF file of that robot"/>
+  <arg name="cameras" default="" description="An arm's image, depth or image_NAME, besides what the policy reads"/>
   <arg name="python" default="" description="The Python that has mujoco"/>
   <arg name="max_command_age" default="0.01" description="Seconds, raised to 1.5 control periods; 0 never waits"/>
   <arg name="namespace" default=""/>
@@ -14,6 +15,7 @@
     <param name="policy" value="$(var policy)" type="str"/>
     <param name="robot" value="$(var robot)" type="str"/>
     <param name="model" value="$(var model)" type="str"/>
+    <param name="cameras" value="$(var cameras)" type="str"/>
     <param name="python" value="$(var python)" type="str"/>
     <param name="publish_clock" value="true"/>
     <param name="max_command_age" value="$(var max_command_age)"/>
