@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from robotrl.assess.drone import SimFlightDriver
 from robotrl.assess.hoist import Hoist
 from robotrl.assess.lockstep import Conditions, Lockstep, SimConnection, Start, hold_base
+from robotrl.assess.rover import SimWheeledDriver
 from robotrl.errors import InputError, unknown
 from robotrl.robots.cameras import Camera, camera_name
 from robotrl.robots.description import Robot
@@ -216,7 +217,7 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
 class SimDriver(Driver):
     """The simulator keeps up with the loop's clock, so it runs in lockstep on a `ManualClock`."""
 
-    flight_driver = SimFlightDriver
+    flight_driver, wheeled_driver = SimFlightDriver, SimWheeledDriver
 
     def __init__(self, setup: Setup, simulator: Simulator | None = None) -> None:
         super().__init__(setup)
