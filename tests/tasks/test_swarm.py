@@ -78,7 +78,8 @@ def test_what_does_not_fit_is_refused():
     with pytest.raises(InputError, match="60 drones and 19 pillars need 79 cells"):
         Room(drones=60)
     with pytest.raises(InputError, match=r"x500 has a radius of .* raise --task.room.cell"):
-        Swarm().simulate(load_robot("x500"), 2, 0, sim="light")
+        Swarm(room=Room(cell=1.2)).simulate(load_robot("x500"), 2, 0, sim="light")
+    assert [Swarm().loaded(load_robot(name)).room.cell for name in ("crazyflie", "x500")] == [1, 2]
 
 
 @pytest.mark.parametrize(("worlds", "drones"), [(1, 8), (7, 3), (27, 12)])

@@ -23,7 +23,7 @@ class Room(Checked):
     cells: Annotated[int, Bounds(2, 32)] = 8
     """Along each side."""
     cell: Positive = 1.0
-    """Metres."""
+    """Metres. Left at this, it is at least five times the vehicle's radius."""
     density: Annotated[Range, Bounds(0, 1)] = (0.1, 0.3)
     """The share of the cells that have a pillar."""
     pillar_radius: Annotated[Range, Bounds(0, low_excluded=True)] = (0.2, 0.33)

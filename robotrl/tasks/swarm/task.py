@@ -1,11 +1,13 @@
 """Drones that share one policy fly to their goals among pillars, each deciding alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import torch
 from torch import Tensor
+from typing_extensions import Self
 
 from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError
@@ -24,6 +26,7 @@ from robotrl.tasks.swarm.rooms import Room
 from robotrl.tasks.swarm.world import SwarmWorld
 
 OUTSIDE = 1.0  # metres beyond the room's edge, at which a drone has strayed
+LEAST_CELL = 5.0  # radii of the vehicle
 FIRST_RIPENESS = 0.3  # of the pillars, and of what a collision costs, as a training begins
 CRITIC_ROWS = 3  # of the nearest neighbours, and of the nearest obstacles
 
@@ -91,14 +94,20 @@ class Swarm(FlightTask):
     replay_share: Fraction = 0.5
     """Of the rooms in training, which begin shortly before an earlier collision."""
 
-    def environment(self, engine: Engine, randomization: Any, seed: int) -> SwarmEnvironment:
-        robot = engine.scene.robot
-        if (radius := body_radius(robot)) >= self.room.least_clearance:
+    def loaded(self, robot: Robot, kept: Path | None = None) -> Self:
+        """Cells that were left at their default grow for a large vehicle."""
+        radius, room = body_radius(robot), self.room
+        if room.cell == Room.cell:
+            room = replace(room, cell=max(room.cell, round(LEAST_CELL * radius, 1)))
+        if radius >= room.least_clearance:
             raise InputError(
                 f"{robot.name} has a radius of {radius:.2f} m, and would begin touching a pillar or another drone "
-                f"in cells of {self.room.cell:g} m: raise --task.room.cell"
+                f"in cells of {room.cell:g} m: raise --task.room.cell"
             )
-        return SwarmEnvironment(self, engine, randomization, seed)
+        return replace(self, room=room)
+
+    def environment(self, engine: Engine, randomization: Any, seed: int) -> SwarmEnvironment:
+        return SwarmEnvironment(self.loaded(engine.scene.robot), engine, randomization, seed)
 
     def observe(self, robot: Robot) -> SwarmObserver:
         flight = super().observe(robot)
