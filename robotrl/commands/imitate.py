@@ -4,22 +4,21 @@ import dataclasses
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 from tyro.conf import Suppress
 
 from robotrl.commands import Outcome, leading_words
 from robotrl.commands.learning import RunOptions, carry_out, layered, recipe_of, robot_of_run
-from robotrl.errors import InputError, unknown
+from robotrl.errors import InputError
 from robotrl.files import read_yaml
 from robotrl.learn.datasets.reader import Dataset, Units, describe, open_dataset
 from robotrl.learn.demonstrations import require_signals
 from robotrl.learn.imitation import ImitationRecipe, Imitator
 from robotrl.learn.runs import RunFolder, default_folder
-from robotrl.networks.vision import PictureSize, Vision
+from robotrl.learn.seeing import Pictures, with_cameras
 from robotrl.robots.description import GYM, Robot, builtin_robots, load_robot
-from robotrl.settings import Bounds, Checked, from_mapping
+from robotrl.settings import from_mapping
 from robotrl.tasks import recall_task
 from robotrl.tasks.arm.task import ArmTask
 from robotrl.tasks.arm.unsimulated import Unsimulated
@@ -27,17 +26,6 @@ from robotrl.tasks.own import origin_in, origin_of
 from robotrl.tasks.task import Ranges, Task
 
 SPEED_QUANTILE = 0.99  # of each episode's steps; the rest are taken for jerks of the hand
-USUAL_SIDES = 96, 128  # the most that a picture's shorter and longer sides have by default
-
-
-@dataclass(frozen=True)
-class Pictures(Checked):
-    size: PictureSize | None = None
-    """Height and width. By default the first camera's shape, within 96 by 128."""
-    channels: Annotated[int, Bounds(4, 256)] = Vision.channels
-    """Of each convolution."""
-    keypoints: Annotated[int, Bounds(1, 256)] = Vision.keypoints
-    """That each picture is reduced to."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +60,7 @@ def imitate(settings: ImitateSettings) -> Outcome:
         run = RunFolder(settings.out or default_folder(robot.name, f"{task.name}-imitated", settings.resume))
         if settings.resume and "cameras" not in read_yaml(run.settings):  # from before videos were read
             settings = dataclasses.replace(settings, cameras=())
-        task = _with_cameras(task, settings, data)
+        task = with_cameras(task, robot, data, settings.cameras, settings.pictures)
         learner = Imitator(robot_of_run(run, robot, task, settings.resume), task, data, settings)
         frames, fps = int(np.diff(data.episodes).sum()), data.description.fps
         how = f"a {settings.network.model} model of {len(data.episodes)} episodes, {frames:,} frames at {fps:g} Hz"
@@ -104,34 +92,6 @@ def _task(settings: ImitateSettings, robot: Robot, data: Dataset) -> Task:
         rates = f"a frame rate of {description.fps:g} fps, and {task.name} ran at {task.control_hz:g} Hz"
         raise InputError(f"{settings.data} has {rates}")
     return task
-
-
-def _with_cameras(task: Task, settings: ImitateSettings, data: Dataset) -> Task:
-    """Pictures take the place of the object's position."""
-    if not isinstance(task, ArmTask):
-        if settings.cameras:
-            raise InputError(f"--cameras: only an arm's policy can learn from video, and {task.name} is not an arm's")
-        return task
-    named = {camera.name: signal for signal, camera in data.cameras.items()}
-    for name in settings.cameras or ():
-        if name not in named:
-            raise unknown("camera", name, named) if named else InputError(f"{settings.data} has no videos or images")
-    signals = tuple(signal for name, signal in named.items() if settings.cameras is None or name in settings.cameras)
-    if not signals or (settings.cameras is None and "object_pos" in data.signals and not task.vision.signals):
-        return dataclasses.replace(task, vision=Vision())
-    pictures = settings.pictures
-    size = pictures.size or _usual_size(data.cameras[signals[0]].size)
-    task = dataclasses.replace(
-        task, vision=Vision(signals, task.vision.camera, size, pictures.channels, pictures.keypoints)
-    )
-    if isinstance(task, Unsimulated):
-        return dataclasses.replace(task, seen={name: x for name, x in task.seen.items() if name != "object_pos"})
-    return task
-
-
-def _usual_size(recorded: tuple[int, int]) -> tuple[int, int]:
-    scale = min(1, USUAL_SIDES[0] / min(recorded), USUAL_SIDES[1] / max(recorded))
-    return max(16, round(recorded[0] * scale)), max(16, round(recorded[1] * scale))
 
 
 def _fitted(task: ArmTask, robot: Robot, data: Dataset) -> ArmTask:

@@ -7,17 +7,18 @@ import numpy as np
 import pytest
 import torch
 
-from robotrl.commands.imitate import ImitateSettings, Pictures, _task, _with_cameras
+from robotrl.commands.imitate import ImitateSettings, _task
 from robotrl.learn.augmentation import Augmentation
 from robotrl.learn.datasets import scratch
 from robotrl.learn.datasets.reader import open_dataset
 from robotrl.learn.imitation import Imitator, network_input
+from robotrl.learn.seeing import Pictures, with_cameras
 from robotrl.networks.vision import sight_of
 from robotrl.runtime.images import image_signal
 from robotrl.runtime.policy import Policy, find_policy
 from tests.commands.test_manipulation import SMALL, refusal, run
 from tests.support.datasets import users_dataset
-from tests.support.videos import SIZE, with_cameras
+from tests.support.videos import SIZE, add_cameras
 
 FRAMES, STEP, SEEN = 3, 0.04, (16, 24)
 
@@ -36,13 +37,14 @@ def filmed(so101, tmp_path_factory):
     paths[:, :, 0] += STEP * places[:, None] * np.arange(FRAMES + 1)
     folder = users_dataset(tmp_path_factory.mktemp("filmed") / "data", list(paths[:, :-1]), actions=list(paths[:, 1:]))
     top = [np.stack([scene(place)] * FRAMES) for place in places]
-    return with_cameras(folder, {"top": top, "wrist": [np.zeros((FRAMES, 32, 32, 3), np.uint8)] * len(top)})
+    return add_cameras(folder, {"top": top, "wrist": [np.zeros((FRAMES, 32, 32, 3), np.uint8)] * len(top)})
 
 
 def learner(folder, robot, **changes):
-    settings = ImitateSettings(data=folder, pictures=Pictures(SEEN, 4, 2), batch=8, device="cpu", **changes)
+    settings = ImitateSettings(data=folder, batch=8, device="cpu", **changes)
     data = open_dataset(folder, robot)
-    return Imitator(robot, _with_cameras(_task(settings, robot, data), settings, data), data, settings)
+    task = with_cameras(_task(settings, robot, data), robot, data, None, Pictures(SEEN, 4, 2))
+    return Imitator(robot, task, data, settings)
 
 
 @pytest.mark.slow
@@ -96,14 +98,16 @@ def _saved(checkpoint):
 def test_cameras_are_chosen_by_name_and_replace_the_objects_position(filmed, so101):
     data = open_dataset(filmed, so101)
 
-    def inputs(**changes):
-        settings = ImitateSettings(data=filmed, **changes)
-        task = _with_cameras(_task(settings, so101, data), settings, data)
+    def inputs(cameras=None, task=None):
+        task = with_cameras(
+            _task(ImitateSettings(data=filmed, task=task), so101, data), so101, data, cameras, Pictures()
+        )
         return sorted(task.observe(so101).signals - {"joint_pos"}), task.vision.size
 
-    assert inputs() == (["image_top", "image_wrist"], SIZE)
+    assert inputs() == (["image_top", "image_wrist"], (43, 64))
     assert inputs(cameras=("wrist",)) == (["image_wrist"], (32, 32))
     assert inputs(cameras=())[0] == []
+    assert inputs(task="reach")[0] == ["goal_pos"]
     data.signals["object_pos"] = np.zeros((48, 3), np.float32)
     assert inputs()[0] == ["object_pos"]
     assert inputs(cameras=("top",))[0] == ["image_top"]

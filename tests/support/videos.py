@@ -47,7 +47,7 @@ def as_png(picture):
     return {"bytes": content.getvalue(), "path": "frame.png"}
 
 
-def with_cameras(folder, cameras, codec="h264"):
+def add_cameras(folder, cameras, codec="h264"):
     """`cameras` holds by name one array of pictures an episode. In v3.0, two episodes share each file."""
     info = json.loads((folder / "meta/info.json").read_text())
     del info["features"]["observation.images.top"]

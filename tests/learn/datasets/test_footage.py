@@ -11,7 +11,7 @@ from robotrl.learn.datasets import scratch
 from robotrl.learn.datasets.reader import open_dataset
 from robotrl.runtime.images import resized
 from tests.support.datasets import users_dataset, wave, with_column
-from tests.support.videos import as_png, numbered, numbers_in, put_video, unpacked, with_cameras
+from tests.support.videos import add_cameras, as_png, numbered, numbers_in, put_video, unpacked
 
 EPISODES = np.split(np.arange(20), [7, 15])
 TOP = "observation.images.top"
@@ -20,7 +20,7 @@ SHARED, OWN = f"videos/{TOP}/chunk-000/file-000.mp4", f"videos/chunk-000/{TOP}/e
 
 def filmed(folder, version="v3.0", codec="h264", **cameras):
     users_dataset(folder, [wave(len(each)) for each in EPISODES], version=version)
-    return with_cameras(folder, cameras or {"top": [numbered(each) for each in EPISODES]}, codec)
+    return add_cameras(folder, cameras or {"top": [numbered(each) for each in EPISODES]}, codec)
 
 
 def edit_info(folder, change):
