@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from robotrl.errors import InputError, unknown
+from robotrl.errors import InputError
 from robotrl.settings import Bounds, Checked, from_mapping
 
 MOST_CAMERAS = 8
@@ -60,13 +60,12 @@ class Camera(Checked):
 
 @dataclass(frozen=True)
 class Marker(Checked):
-    """Square markers, each in the middle of a face of the object. Lengths are in metres."""
+    """Square markers, each in the middle of a face of the object. Every camera with a `mount` looks for them."""
 
-    camera: str
     dictionary: str = "4X4_50"  # OpenCV's name, less DICT_
-    ids: Annotated[tuple[int, ...], Bounds(0)] = (0,)
-    size: Annotated[float, Bounds(0.005, 1)] = 0.02  # along the black square's edge
-    depth: Annotated[float, Bounds(0, 1)] = 0.013  # of the object's centre behind a marker
+    ids: Annotated[tuple[int, ...], Bounds(0)] = (0, 1, 2, 3, 4, 5)
+    size: Annotated[float, Bounds(0.005, 1)] = 0.02  # metres along the black square's edge
+    depth: Annotated[float, Bounds(0, 1)] = 0.013  # metres: of the object's centre behind a marker
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,7 +78,7 @@ def is_depth(name: str) -> bool:
     return name == "depth"
 
 
-def check_cameras(cameras: Mapping[str, Camera], marker: Marker | None) -> None:
+def check_cameras(cameras: Mapping[str, Camera]) -> None:
     if len(cameras) > MOST_CAMERAS:
         raise InputError(f"there are {len(cameras)} cameras, more than the limit of {MOST_CAMERAS}")
     for name, camera in cameras.items():
@@ -87,8 +86,6 @@ def check_cameras(cameras: Mapping[str, Camera], marker: Marker | None) -> None:
             raise InputError(f"a camera's name is up to 64 letters, digits and _, not {name[:70]!r}")
         if is_depth(name) and camera.device is not None:
             raise InputError("OpenCV reads no depth: give the camera 'depth' a topic")
-    if marker is not None and marker.camera not in colour_cameras(cameras):
-        raise InputError(f"marker.camera: {unknown('colour camera', marker.camera, colour_cameras(cameras))}")
 
 
 def colour_cameras(cameras: Mapping[str, Camera]) -> list[str]:

@@ -155,7 +155,7 @@ class Profile(Checked):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_cameras(self.cameras, self.marker)
+        check_cameras(self.cameras)
         motors = self.motors()
         if twice := [motor for motor in motors if motors.count(motor) > 1]:
             raise InputError(f"two joints are given the motor {twice[0]!r}")
@@ -253,7 +253,9 @@ def save_profile(profile: Profile, path: Path, comment: str = "", keep_previous:
             for name, entry in values[part].items()
         }
     if not profile.cameras:
-        del values["cameras"], values["marker"]
+        del values["cameras"]
+    if profile.marker is None:
+        del values["marker"]
     text = "".join(f"# {line}\n" for line in comment.splitlines())
     text += yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)
     write_atomically(path, text.encode(), path.with_name(f"{path.name}.previous") if keep_previous else None)

@@ -13,7 +13,7 @@ from tests.support.studio import Studio, like_a_webcam, opengl, views_of_the_cub
 
 @pytest.mark.parametrize("faces", [1, 5])
 def test_a_marked_cube_is_found_within_5_mm_at_40_cm(faces):
-    random, marker = np.random.default_rng(faces), Marker("front", ids=tuple(range(faces)))
+    random, marker = np.random.default_rng(faces), Marker()
     with contextlib.closing(Studio(opengl(), faces=faces)) as studio:
         for mount, centre, picture in views_of_the_cube(studio, random, 8, elevations_deg=(45, 90)):
             assert math.dist(mount.pos, centre) == pytest.approx(0.4)

@@ -70,7 +70,7 @@ def test_a_calibrated_camera_finds_the_cube(tmp_path, monkeypatch, capsys):
 
 
 def test_the_printed_markers_have_the_stated_size():
-    page = np.asarray(Sheet().marker_page(Marker("front", ids=(3, 4), size=0.03)))
+    page = np.asarray(Sheet().marker_page(Marker(ids=(3, 4), size=0.03)))
     detector = cv2.aruco.ArucoDetector(cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50))
     outlines, ids, _ = detector.detectMarkers(page[::4, ::4].copy())
     assert set(ids.ravel()) == {3, 4}

@@ -146,9 +146,9 @@ def test_a_wider_lens_is_straightened_and_cropped_to_the_trained_view(lens):
 def test_the_tracker_gives_the_objects_centre_and_says_why_it_cannot():
     lens = Lens(np.array([[300.0, 0, 79.5], [0, 300, 59.5], [0, 0, 1]]), np.zeros(5), (120, 160))
     above = Mount((0.2, 0.0, 0.126), (0, 1, 0, 0))
-    tracker = Tracker(Marker("front"), lens, above)
+    tracker = Tracker(Marker(), lens, above)
     assert tracker(marked(corner=(15, 80))) == pytest.approx((0.21, 0.005, 0.013), abs=3e-4)
-    with pytest.raises(Unusable, match="does not see the marker 0; it sees 7"):
+    with pytest.raises(Unusable, match="does not see the object's marker, only the marker 7"):
         tracker(marked(7))
     with pytest.raises(Unusable, match=r"in two places, 0\.06 m apart"):
         tracker(np.minimum(marked(corner=(40, 10), side=30), marked(corner=(40, 100), side=30)))
@@ -156,8 +156,8 @@ def test_the_tracker_gives_the_objects_centre_and_says_why_it_cannot():
     with pytest.raises(Unusable, match="bent"):
         tracker(cv2.remap(marked(), columns + 2.5 * np.sin(rows / 9), rows, cv2.INTER_LINEAR, borderValue=(255,) * 3))
     for marker, words in (
-        (Marker("front", "4x4_5"), "did you mean '4X4_50'"),
-        (Marker("front", ids=(50,)), "ends at 49"),
+        (Marker("4x4_5"), "did you mean '4X4_50'"),
+        (Marker(ids=(50,)), "ends at 49"),
     ):
         with pytest.raises(InputError, match=words):
             Tracker(marker, lens, above)

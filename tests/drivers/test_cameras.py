@@ -182,22 +182,26 @@ def test_a_camera_of_another_size_than_the_profile_says_is_refused(bench):
     assert "no image has arrived (the camera 'front' gives 64x48" in bench.loop.start().message
 
 
-def test_a_marker_may_be_hidden_for_a_moment_but_not_for_long(bench):
+def test_a_marker_may_be_hidden_from_one_camera_or_for_a_moment(bench):
     lens = Lens(np.array([[300.0, 0, 79.5], [0, 300, 59.5], [0, 0, 1]]), np.zeros(5), (120, 160))
     (path := bench.folder / "lens.yaml").write_bytes(lens.to_yaml("front"))
     pipe = bench.pipe("video0", marked())
     camera = Camera(str(pipe.path), calibration=path, mount=Mount((0.2, 0.0, 0.126), (0, 1, 0, 0)))
-    bench.open({"front": camera}, {}, Marker("front"))
+    second = bench.pipe("video1", marked(corner=(30, 56)))  # by its calibration, 2 mm further on
+    bench.open({"front": camera, "side": dataclasses.replace(camera, device=str(second.path))}, {}, Marker())
     assert bench.run().signals["object_pos"] == pytest.approx((0.2, 0, 0.013), abs=5e-4)
 
     pipe.picture = quarters(120, 160)
-    bench.says("does not see")
+    bench.says("'front' does not see")
+    assert bench.tick(2).signals["object_pos"] == pytest.approx((0.202, 0, 0.013), abs=5e-4)
+    second.picture = pipe.picture
+    bench.says("'side' does not see")
     assert bench.tick(4).state is State.RUNNING
     bench.stops_for("object_pos is 0.2")
-    assert "(the camera 'front' does not see the marker 0)" in bench.loop.fault.detail
+    assert "(the camera 'front' does not see the object's marker; the camera 'side' does" in bench.loop.fault.detail
 
-    with pytest.raises(InputError, match="`robotrl calibrate --camera front` finds both"):
-        bench.open({"front": dataclasses.replace(camera, mount=None)}, {}, Marker("front"))
+    with pytest.raises(InputError, match="`robotrl calibrate --camera NAME` finds both"):
+        bench.open({"front": dataclasses.replace(camera, mount=None)}, {}, Marker())
 
 
 @pytest.mark.parametrize(

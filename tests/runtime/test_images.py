@@ -47,7 +47,7 @@ def test_inputs_find_their_cameras_by_name():
 def test_a_profile_and_its_lens_can_be_moved_together(tmp_path):
     (here := tmp_path / "here").mkdir()
     camera = Camera("/dev/video2", calibration=here / "lens.yaml", mount=Mount((0, 0, 1), (0, 1, 0, 0)))
-    profile = dataclasses.replace(load_profile("so101"), cameras={"front": camera}, marker=Marker("front"))
+    profile = dataclasses.replace(load_profile("so101"), cameras={"front": camera}, marker=Marker())
     save_profile(profile, here / "profile.yaml")
     assert load_profile(here) == profile
     there = here.rename(tmp_path / "there")
@@ -67,8 +67,7 @@ def test_a_profile_and_its_lens_can_be_moved_together(tmp_path):
         ("cameras: {front: {mount: {pos: [0, 0, 1], quat: [0, 0, 0, 0]}}}", "no rotation"),
         ("cameras: {a/b: {device: 0}}", "letters, digits and _"),
         ("cameras: {depth: {device: 0}}", "OpenCV reads no depth"),
-        ("cameras: {front: {device: 0}}\nmarker: {camera: frnt}", "did you mean 'front'"),
-        ("cameras: {front: {device: 0}}\nmarker: {camera: front, size: 20}", "size must be at most 1"),
+        ("marker: {size: 20}", "size must be at most 1"),
     ],
 )
 def test_a_wrong_camera_is_refused_by_name(tmp_path, text, words):

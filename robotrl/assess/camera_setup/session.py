@@ -39,7 +39,7 @@ class CameraCalibration:
             raise InputError(f"the profile has no colour camera {name!r}{has}: {advice}")
         self._robot, self._setup, self._name, self._out = robot, setup, name, out
         self._profile = dataclasses.replace(profile, robot=robot.name, cameras=cameras)
-        self._marker = profile.marker or Marker(name)
+        self._marker = profile.marker or Marker()
         self.misfits: dict[str, float] = {}
 
     @property

@@ -16,7 +16,7 @@ from robotrl.runtime.rotations import rotation_matrix
 from robotrl.runtime.signals import Array
 
 DARKER = (255 * np.linspace(0, 1, 256) ** 2).astype(np.uint8)  # takes back the white that blur spreads into black
-WORST_MISFIT = 0.5  # pixels by which a marker's edges may differ from a flat one's
+WORST_MISFIT, WORST_SHARE = 0.3, 0.01  # pixels, or of its size, by which a marker's edges may differ from a flat one's
 ALIKE = 1.1  # times the misfit of the better pose
 APART = 0.03  # metres: markers that put the object's centre further apart than this are not on one object
 
@@ -51,12 +51,14 @@ class Tracker:
         if not any(number in marker.ids for _, number in seen):
             seen += self._detected(cv2.LUT(grey, DARKER))
         if not (ours := [(outline, number) for outline, number in seen if number in marker.ids]):
-            others = f"; it sees {', '.join(map(str, sorted({number for _, number in seen})[:5]))}" if seen else ""
-            raise Unusable(f"does not see the marker {' or '.join(map(str, marker.ids[:6]))}{others}")
+            others = (
+                f", only the marker {', '.join(map(str, sorted({number for _, number in seen})[:5]))}" if seen else ""
+            )
+            raise Unusable(f"does not see the object's marker{others}")
         found = [
-            (centre, cv2.contourArea(outline) ** 2)
+            centre
             for outline, number in ours
-            if (centre := self._centre(self._patterns[number].poses(grey, outline, lens))) is not None
+            if (centre := self._centre(self._patterns[number].poses(grey, outline, lens), cv2.contourArea(outline)))
         ]
         if not found:
             raise Unusable("sees the marker partly covered, bent or blurred")
@@ -69,11 +71,12 @@ class Tracker:
         outlines, ids, _ = self._detector.detectMarkers(grey)
         return [] if ids is None else list(zip(outlines, ids.ravel().tolist(), strict=True))
 
-    def _centre(self, poses: list[Pose]) -> Array | None:
-        """The object's, in the world's frame. Of two poses that fit much alike, the one that faces up is taken."""
+    def _centre(self, poses: list[Pose], area: float) -> tuple[Array, float] | None:
+        """The object's, in the world's frame, and its weight. Of two poses that fit alike, one faces up more."""
         least = min((pose.misfit for pose in poses), default=np.inf)
-        if not least <= WORST_MISFIT:
+        if not least <= max(WORST_MISFIT, WORST_SHARE * area**0.5):
             return None
         alike = [pose for pose in poses if pose.misfit <= ALIKE * least]
         axes, place, _ = max(alike, key=lambda pose: self._turn[2] @ pose.axes[:, 2])
-        return self._pos + self._turn @ (self._marker.size * place - self._marker.depth * axes[:, 2])
+        centre = self._pos + self._turn @ (self._marker.size * place - self._marker.depth * axes[:, 2])
+        return centre, (area / (least + 0.05)) ** 2

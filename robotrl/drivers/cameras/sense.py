@@ -12,13 +12,14 @@ from robotrl.drivers.cameras.lens import read_lens
 from robotrl.drivers.cameras.marker import Tracker
 from robotrl.drivers.cameras.opencv import DeviceSource
 from robotrl.errors import InputError
-from robotrl.runtime.cameras import Camera, camera_for, lacks_camera
+from robotrl.runtime.cameras import Camera, camera_for, colour_cameras, lacks_camera
 from robotrl.runtime.driver import Reading, Setup
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
 from robotrl.runtime.signals import Array, is_picture
 
 PLAIN_MOVE = 0.1  # radians of a joint, or metres: no picture of a robot stays the same through it
+HANDOVER_SECONDS = 0.06  # by which a later camera must have seen the marker more lately: no two quite agree
 NO_POSE = np.zeros(0)
 
 
@@ -74,7 +75,8 @@ class Cameras:
             if seen is not None:
                 frames[name], live_at = seen.frame, self._watches[name].live_at(seen, reading)
                 for signal, (values, taken_at) in seen.signals.items():
-                    signals[signal], arrived[signal] = values, min(taken_at, live_at)
+                    if signal not in signals or min(taken_at, live_at) > arrived[signal] + HANDOVER_SECONDS:
+                        signals[signal], arrived[signal] = values, min(taken_at, live_at)
                 problems = [feed.problem or self._lapse(seen, live_at, now), *seen.problems]
             reasons += [f"the camera {name!r} {problem}" for problem in problems if problem]
             if self._every and not now - live_at <= self._max_age:
@@ -127,9 +129,10 @@ def _extractors(policy: Policy, profile: Profile) -> Mapping[str, Mapping[str, E
         elif is_picture(signal) and cameras:
             raise InputError(lacks_camera(signal, cameras))
     if marker is not None and "object_pos" in policy.inputs:
-        camera = cameras[marker.camera]
-        if camera.calibration is None or camera.mount is None:
-            advice = f"`robotrl calibrate --camera {marker.camera}` finds both"
-            raise InputError(f"the marker's camera needs a calibration and a mount in the profile: {advice}")
-        extractors[marker.camera]["object_pos"] = Tracker(marker, read_lens(camera.calibration), camera.mount)
+        for name in colour_cameras(cameras):
+            if (path := cameras[name].calibration) and (mount := cameras[name].mount):
+                extractors[name]["object_pos"] = Tracker(marker, read_lens(path), mount)
+        if not any("object_pos" in signals for signals in extractors.values()):
+            advice = "`robotrl calibrate --camera NAME` finds both"
+            raise InputError(f"the profile's marker needs a camera with a calibration and a mount: {advice}")
     return extractors
