@@ -9,6 +9,7 @@ import numpy as np
 from robotrl.runtime.signals import Array
 
 PARKING_DEPTH = 50.0  # metres
+OWN_BIT = 1 << 30  # of the contact masks, so that furniture touches the robot, but not the floor or itself
 COLOUR = (0.72, 0.66, 0.56, 1)
 
 
@@ -32,11 +33,12 @@ class Furniture:
         return len(self.boxes) + len(self.posts)
 
     def replace(self, floor: mujoco.MjsGeom, spec: mujoco.MjSpec) -> None:
+        for shape in (shape for body in spec.bodies[1:] for shape in body.geoms):
+            shape.conaffinity |= OWN_BIT * bool(shape.contype or shape.conaffinity)
         half, kinds = self.height / 2, mujoco.mjtGeom
         solids = [(kinds.mjGEOM_BOX, x, y, yaw, [long, wide, half]) for x, y, yaw, long, wide in self.boxes]
         solids += [(kinds.mjGEOM_CYLINDER, x, y, 0, [radius, half, 0]) for x, y, radius in self.posts]
         for kind, x, y, yaw, size in solids:
             place, turn = [x, y, half - PARKING_DEPTH * self.parked], [np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]
             body = spec.worldbody.add_body(mocap=True, pos=place, quat=turn)
-            shape = body.add_geom(type=kind, size=size, group=0, rgba=COLOUR)
-            shape.contype, shape.conaffinity = floor.contype, floor.conaffinity
+            body.add_geom(type=kind, size=size, group=0, rgba=COLOUR, contype=OWN_BIT, conaffinity=0)

@@ -21,6 +21,9 @@ CARRIED_SLACK = 3  # the arms and waist of a robot that walks are this many time
 SATURATION = {"leg": 0.5, "biped": 0.3, "arm": 0.1}
 ACTION, SIDEWAYS_ACTION = 0.5, 0.6  # radians; and the share of that for a joint that does not bend its leg
 WHEEL_ACTION = 0.7  # m/s
+# A base without legs holds its wheels' speeds firmly, or their scrub would keep it from turning: the m/s of error at
+# which a motor is at its limit, and the seconds in which its gears follow.
+DRIVE_SATURATION, DRIVE_LAG = 0.1, 0.06
 BOARD_PERIOD = 0.002  # seconds: damping must stay stable when a motor's board applies it at this rate
 
 
@@ -66,7 +69,9 @@ class Tuner:
         # Files often give a huge limit to mean none, so the motor is taken to be not much larger than its job needs.
         real_torque = np.minimum(torque, np.where(in_leg | is_wheel, 2 * load, 8 * load[hinge].max(initial=0) + load))
         slope = real_torque / np.minimum(speed, np.maximum(FASTEST * unit, usual_speed))
-        losses = ("armature", SPIN_UP * slope), ("damping", VISCOUS_LOSS * slope), ("friction", DRY_LOSS * real_torque)
+        drives, drive_kd = is_wheel & (not legs), real_torque * radius / DRIVE_SATURATION
+        armature = np.where(drives, DRIVE_LAG * drive_kd, SPIN_UP * slope)
+        losses = ("armature", armature), ("damping", VISCOUS_LOSS * slope), ("friction", DRY_LOSS * real_torque)
         for name, guess in losses:
             key = "frictionloss" if name == "friction" else name
             settled = self._settle(name, guess, np.array([joint.passive[key] or np.nan for joint in skeleton.joints]))
@@ -86,7 +91,8 @@ class Tuner:
         swing = swing * np.where(bends, 1, SIDEWAYS_ACTION) if skeleton.floating else unit
         scale = self._settle("action_scale", np.where(is_wheel, np.minimum(WHEEL_ACTION / radius, speed / 2), swing))
         leg_kd, arm_kd = kp * LEG_LAG * np.sqrt(height / GRAVITY), 2 * DAMPING_RATIO * np.sqrt(kp * inertia)
-        self._settle("kd", np.minimum(by_role(leg_kd, real_torque / (2 * scale), arm_kd), inertia / BOARD_PERIOD))
+        wheel_kd = np.where(drives, drive_kd, real_torque / (2 * scale))
+        self._settle("kd", np.minimum(by_role(leg_kd, wheel_kd, arm_kd), inertia / BOARD_PERIOD))
 
     def _settle(self, name: str, guess: Array, known: Array | None = None) -> Array:
         """The flag, or else what is known, or else the guess."""
