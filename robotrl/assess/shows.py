@@ -255,7 +255,7 @@ class Driving(Seeking):
 
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
-        self.distance, self._path = 1.4 * stage.environment.task.rooms.side[1], list[Array]()
+        self.distance, self._path = 1.3 * stage.environment.task.rooms.side[1], list[Array]()
 
     @staticmethod
     def ranges(policy: Policy, task: Any) -> Ranges:
@@ -264,7 +264,7 @@ class Driving(Seeking):
 
     @property
     def subject(self) -> Array:
-        return np.array([0, -0.025 * self.distance, 0])
+        return np.array([0, -0.01 * self.distance, 0])
 
     @property
     def goal(self) -> Array:

@@ -18,11 +18,14 @@ from robotrl.runtime.manifest import Chassis
 PLANAR = Mirror.signs(1, -1)
 TINY = 1e-9
 REVERSE_SHARE = 0.5  # of the top speed
-TRAIL_SECONDS = (2.0, 10.0)
+TRAIL_SECONDS = (2.0, 8.0, 30.0)
+SWEPT_SHARE = 1 / 6  # of the circle, to each side of a beam
+RELIEF = 25.0  # metres of way that each metre outside the lane frees
 # In radii of the robot:
 STANDING = 0.4  # from the goal, within which it stands; it slows from twice as far
 FAR = 40.0  # beyond which a goal looks no farther
 HIDDEN = 0.6  # taken from each range, so that its logarithm is steep where the robot nearly touches
+LANE = 1.2  # half of the width that the robot needs
 PERSONAL = 6.0  # from a neighbour's middle, over which its nearness fades
 
 
@@ -88,23 +91,40 @@ class Journey(Term):
 
 
 class Scan(Term):
-    """The logarithms of the ranges, turned so that the first is towards the goal. It follows `Bearing`."""
+    """How far the robot could drive along each beam, and how near each return is. It follows `Bearing`.
+
+    Both are turned so that the first beam is towards the goal. The first shuts gaps that are too narrow, and with them
+    the false ones that dropped beams leave.
+    """
 
     signals = ("scan",)
     order: Tensor
 
     def __init__(self, chassis: Chassis, beams: int, scan_range: float) -> None:
         super().__init__()
-        self.radius, self.beams, self.scan_range, self.mirror = chassis.radius, beams, scan_range, scan_mirror(beams)
+        self.radius, self.beams, self.scan_range = chassis.radius, beams, scan_range
+        self.mirror = scan_mirror(beams) * 2
+        # For each beam to the side, the sine of the angle to its sector's nearer edge.
+        self.sines = [math.sin((aside + 0.5) * math.tau / beams) for aside in range(round(beams * SWEPT_SHARE))]
         self.register_buffer("order", torch.arange(beams + 1), persistent=False)
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
-        ahead, left = signals["joint_offset"].split([1, 1], dim=1)
+        ranges = signals["scan"].clamp(self.radius, self.scan_range)
+        both = torch.stack([log_ranges(self._free(ranges), self.radius, self.scan_range), self.radius / ranges], dim=1)
+        ahead, left = signals["joint_offset"][:, None].split([1, 1], dim=2)
         turn = (torch.atan2(left, ahead + TINY) / math.tau + 1) * self.beams
         whole = turn.floor()
-        thrice = log_ranges(signals["scan"], self.radius, self.scan_range).repeat(1, 3)
-        ranges = thrice.gather(1, whole.long().clamp(0, 2 * self.beams - 1) + self.order)
-        return ranges[:, :-1] + (turn - whole) * (ranges[:, 1:] - ranges[:, :-1])
+        places = whole.long().clamp(0, 2 * self.beams - 1) + self.order
+        turned = both.repeat(1, 1, 3).gather(2, places.repeat(1, 2, 1))
+        return (turned[..., :-1] + (turn - whole) * (turned[..., 1:] - turned[..., :-1])).flatten(1)
+
+    def _free(self, ranges: Tensor) -> Tensor:
+        """A return beside a beam shortens it too, less and less once it is outside the robot's lane."""
+        free, beams, around = ranges, self.beams, ranges.repeat(1, 3)
+        for aside, sine in enumerate(self.sines, 1):
+            beside = around[:, beams + aside : 2 * beams + aside].minimum(around[:, beams - aside : 2 * beams - aside])
+            free = free.minimum(beside.maximum(beside * (1 + RELIEF * sine) - RELIEF * LANE * self.radius))
+        return free
 
 
 class Neighbors(SetTerm):

@@ -150,3 +150,13 @@ def test_other_engines_and_devices_train_and_resume(go2, sim, device):
     second.resume(copy.deepcopy(first.checkpoint()))
     assert second.iterate()["reward"] == pytest.approx(first.iterate()["reward"], rel=0.01)
     assert 0 < (second.agent.weights - earlier).abs().max() < 1
+
+
+def test_a_held_action_lasts_that_many_steps(go2):
+    trainer, targets = tiny_trainer(go2, hold=3), []
+    act = trainer.agent.policy.act
+    trainer.agent.policy.act = lambda seen, action, estimate: targets.append(action) or act(seen, action, estimate)
+    rollout, _ = trainer.collector.collect()
+    assert torch.equal(torch.stack(targets), rollout.action.repeat_interleave(3, dim=0))
+    with pytest.raises(InputError, match=r"does not go with --ppo\.memory"):
+        tiny_trainer(go2, hold=3, memory="gru")

@@ -54,3 +54,13 @@ def test_a_normalizer_leaves_raw_columns_alone():
     normalizer, x = Normalizer(3, raw=range(1, 3)), torch.tensor([[4.0, 4, 1], [6, 6, 1]])
     normalizer.update(x, torch.ones(2))
     assert torch.allclose(normalizer(x), torch.tensor([[-1.0, 4, 1], [1, 6, 1]]), atol=1e-4)
+
+
+def test_without_attention_every_row_counts_alike(parts):
+    _, own, people, posts = parts
+    attention, each = Attention(FEATURES, (PEOPLE, POSTS), 16, attends=False), []
+    for row in range(5):
+        people[..., -1] = torch.arange(5) == row
+        each.append(2 * attention(joined(own, people, posts))[:, 3:19])
+    people[..., -1] = 1
+    assert torch.allclose(attention(joined(own, people, posts))[:, 3:19], sum(each) / 6, atol=1e-5)
