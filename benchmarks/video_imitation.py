@@ -17,7 +17,7 @@ from robotrl.commands.eval import EvalSettings, evaluate
 from robotrl.runtime.policy import Policy
 
 RECORD = "record so101 pick --episodes 50 --cameras wrist --picture-size 32 32"
-IMITATE = "--pictures.keypoints 8 --batch 32 --steps 5000"
+IMITATE = "--pictures.keypoints 8 --batch 32 --steps 4000"
 EPISODES = 64
 
 

@@ -7,19 +7,25 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from robotrl.errors import InputError
 from robotrl.learn.datasets import layout
 from robotrl.learn.datasets.decoding import Clip, Size, stored_pictures, too_short, video_pictures
-from robotrl.learn.datasets.metadata import Episode, Info, file_named, index_rows
+from robotrl.learn.datasets.metadata import Episode, Info, file_named, index_rows, known_fields
 from robotrl.learn.datasets.scratch import Rows, require_space
 from robotrl.runtime.images import resized
 
 MOST_DECODERS = 8
 Pictures = Iterator[tuple[int, np.ndarray]]  # each with its place among all the data set's frames
+
+
+@dataclass(frozen=True)
+class _Feature:
+    dtype: Literal["video", "image"]
+    shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -37,19 +43,25 @@ class Footage:
     @property
     def size(self) -> Size:
         """Height and width, as recorded."""
-        match self.info.features[self.column].get("shape"):
-            case [int(height), int(width), 3] | [3, int(height), int(width)]:
+        match self._feature.shape:
+            case [height, width, 3] | [3, height, width]:
                 if 1 <= min(height, width) <= max(height, width) <= layout.MAX_PICTURE_SIDE:
                     return height, width
         wanted = f"[height, width, 3] with sides of 1 to {layout.MAX_PICTURE_SIDE} pixels"
         raise InputError(f"{self.folder / layout.INFO}: the shape of {self.column[:200]} is not {wanted}")
+
+    @property
+    def _feature(self) -> _Feature:
+        return known_fields(
+            _Feature, self.info.features[self.column], f"{self.folder / layout.INFO}, {self.column[:200]}"
+        )
 
     def unpacked(self, size: Size) -> Rows:
         """Every frame, as the robot would resize it: [height, width, 3] bytes."""
         frames = sum(episode.length for episodes in self.files.values() for episode in episodes)
         what = f"{self.folder}: the {frames:,} pictures of {self.name}"
         require_space(frames * 3 * size[0] * size[1], what, "; or lower --pictures.size")
-        if self.info.features[self.column]["dtype"] == "video":
+        if self._feature.dtype == "video":
             parts = [self._filmed(clip) for clip in self._clips()]
         else:
             parts = [self._stored(path, episodes) for path, episodes in self.files.items()]
@@ -109,9 +121,7 @@ def find_cameras(folder: Path, info: Info, files: Mapping[Path, list[Episode]]) 
     episodes = sorted((each.episode_index, each.length) for listed in files.values() for each in listed)
     places = np.cumsum([0, *(length for _, length in episodes)]).tolist()
     firsts = {index: place for (index, _), place in zip(episodes, places, strict=False)}
-    found = [
-        Footage(folder, info, name, files, firsts) for name, each in info.features.items() if _is_camera(each, info)
-    ]
+    found = [Footage(folder, info, name, files, firsts) for name in sorted(info.features) if _is_camera(name, info)]
     cameras: dict[str, Footage] = {}
     for footage in found:
         alone = len(found) == 1 and "signal" not in info.features[footage.column]  # our own keep their names
@@ -123,10 +133,13 @@ def find_cameras(folder: Path, info: Info, files: Mapping[Path, list[Episode]]) 
     return cameras
 
 
-def _is_camera(feature: Mapping[str, Any], info: Info) -> bool:
+def _is_camera(column: str, info: Info) -> bool:
+    feature = info.features[column]
     stream, shape = feature.get("info") or feature.get("video_info"), feature.get("shape")
     if isinstance(stream, dict) and (stream.get("video.is_depth_map") or stream.get("is_depth_map")):
         return False
-    if isinstance(shape, list) and 3 not in shape[::2] and 1 in shape[::2]:
+    if not isinstance(shape, list) or len(shape) != 3 or (3 not in shape[::2] and 1 in shape[::2]):
         return False
-    return feature.get("dtype") == "image" or (feature.get("dtype") == "video" and bool(info.video_path))
+    if feature.get("dtype") == "video":
+        return bool(info.video_path)
+    return feature.get("dtype") == "image" or column.startswith("observation.image")  # refused, if it is used

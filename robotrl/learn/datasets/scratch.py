@@ -70,7 +70,7 @@ class Rows:
         """[len(firsts), length, *shape]: the rows from each of `firsts` on. Those past the last mean nothing."""
         if self._held is not None:
             return self._held.take(firsts[:, None] + np.arange(length), axis=0, mode="clip")
-        runs = np.empty((len(firsts), length, *self._shape), self._dtype)
+        runs: np.ndarray = np.empty((len(firsts), length, *self._shape), self._dtype)
         for run, offset in zip(runs, (firsts * self._row_bytes).tolist(), strict=True):
             os.preadv(self._file, [run], offset)
         return runs

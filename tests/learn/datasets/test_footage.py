@@ -52,9 +52,9 @@ def test_several_cameras_are_named_and_depth_is_left_out(tmp_path):
         filmed(tmp_path, **cameras),
         lambda info: info["features"].update(a=depth, b={"dtype": "image", "shape": [8, 8, 1]}),
     )
-    edit_info(tmp_path, lambda info: info["features"][TOP].update(shape=[3, 64, 96]))
+    edit_info(tmp_path, lambda info: info["features"][TOP].update(shape=[3, 64.0, "96"]))
     data = open_dataset(tmp_path)
-    assert list(data.cameras) == ["image_top", "image_left_wrist"]
+    assert list(data.cameras) == ["image_left_wrist", "image_top"]
     assert (
         numbers_in(unpacked(data, "image_top"))
         == numbers_in(unpacked(data, "image_left_wrist"))[::-1]
@@ -141,6 +141,9 @@ def test_what_the_description_says_of_videos_is_checked(tmp_path, monkeypatch):
     monkeypatch.undo()
     edit_info(folder, lambda info: info["features"][TOP].update(shape=[64, 100_000, 3]))
     refused(folder, "the shape of observation.images.top is not")
+    edit_info(folder, lambda info: info["features"][TOP].update(dtype="Video"))
+    refused(folder, "observation.images.top: unknown dtype 'Video'")
+    edit_info(folder, lambda info: info["features"][TOP].update(dtype="video"))
     shutil.move(folder / "videos", tmp_path)
     edit_info(folder, lambda info: info.update(video_path=f"../{info['video_path']}"))
     refused(folder, "video_path .* leads out of the data set's folder")
