@@ -28,7 +28,7 @@ class Swarming(Seeking):
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
         self.task, drones = stage.environment.task, stage.environment.worlds
-        self.distance = 2.6 * self.task.room.half_width + self.task.starts.height
+        self.distance = 2.9 * self.task.room.half_width + self.task.starts.height
         hues = (colorsys.hsv_to_rgb(number / drones, 0.75, 1) for number in range(drones))
         self._colours = [(round(255 * red), round(255 * green), round(255 * blue)) for red, green, blue in hues]
         self._path = deque([self._positions()], round(TRAIL_SECONDS * self.task.control_hz))
@@ -44,7 +44,7 @@ class Swarming(Seeking):
 
     @property
     def subject(self) -> Array:
-        return np.array([0, -0.025 * self.distance, 0])
+        return np.array([0, -0.005 * self.distance, 0])
 
     @property
     def goal(self) -> Any:

@@ -1,6 +1,7 @@
 """How many drones of a swarm arrive untouched, and what the others touch."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,7 +15,8 @@ from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.swarm.environment import SwarmRandomization
 from robotrl.tasks.swarm.task import Swarm
 
-SECONDS_PER_CROSSING = 2.4  # of the time in which a drone would cross the room at its cruising speed
+CROSSINGS = 2.4  # a trial lasts as long as it takes to cross the room so many times at the cruising speed
+LONGEST_TRIAL = 120.0  # seconds
 PILLAR_RADIUS = 0.3  # cells
 SWAP_SHARES = {"swap": 1.0, "random": 0.0}
 COUNTS = ("touched_drone", "touched_pillar", "lost", "late")
@@ -28,7 +30,7 @@ def trial_of(task: Swarm, name: str, **changes: Any) -> Swarm:
     plain |= {"swap_share": SWAP_SHARES[name], "huddle_share": 0.0, "height_spread": 0.0}
     room = dataclasses.replace(room, **plain | changes)
     starts = dataclasses.replace(AT_REST, height=task.starts.height)
-    seconds = max(round(SECONDS_PER_CROSSING * 2 * room.half_width / task.cruise), 1)
+    seconds = math.ceil(min(CROSSINGS * 2 * room.half_width / task.cruise, LONGEST_TRIAL))
     return dataclasses.replace(task, room=room, starts=starts, episode_seconds=seconds, max_tilt=LOST_TILT)
 
 

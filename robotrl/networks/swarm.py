@@ -13,7 +13,10 @@ from robotrl.networks.piloting import Course, situation
 from robotrl.robots.symmetry import SCALAR, VECTOR, Mirror
 
 FLAT = Mirror.signs(1, -1)
-OWN = VECTOR * 5 + SCALAR
+# A constant that a mirror negates. Networks that are held to symmetry can then still prefer one side, as two drones
+# that meet head on must, and otherwise treat left and right alike.
+HAND = Mirror.signs(-1)
+OWN = VECTOR * 5 + SCALAR + HAND
 FARTHEST_GOAL, HIGHEST = 3.0, 1.0  # metres; more is seen as this much
 COURSE_KEPT_WITHIN = 0.2  # metres of the goal, horizontally, where its direction would spin
 FORESIGHT = 1.2  # seconds, within which the closest approach is sought
@@ -74,6 +77,7 @@ class SwarmObserver(Observer):
         super().__init__([], [neighbors, obstacles], 1, Mirror())
         self.flight, self.sets = flight, (neighbors, obstacles)
         self.signals |= flight.signals
+        self.hand = 1.0
         self.mirror, self.memory_size = OWN + self.mirror, flight.memory_size + 2
 
     def forward(self, signals: Signals, memory: Tensor) -> Observation:
@@ -87,7 +91,8 @@ class SwarmObserver(Observer):
         straight = flight.approach_rate * cut(way, flight.reach)
         turning = (model.turn[:, :, 0] * model.twist[:, 1:2] - model.turn[:, :, 1] * model.twist[:, :1]).T
         vectors = torch.stack([cut(way, FARTHEST_GOAL).T, straight.T, vel.T, model.turn[:, :, 2].T, turning])
-        own = [course.seen(vectors).flatten(0, 1), signals["base_pos"].T[2:].clamp(0, HIGHEST)]
+        height = signals["base_pos"].T[2:].clamp(0, HIGHEST)
+        own = [course.seen(vectors).flatten(0, 1), height, self.hand * torch.ones_like(height)]
         sets = [term.seen(signals, course) for term in self.sets]
         nearest = torch.cat([rows[:, 0] for rows in sets]).amax(dim=0)
         say = (nearest / FADING_SHARE).clamp(max=1)[:, None]

@@ -123,6 +123,15 @@ def test_a_touch_is_an_overlap_of_the_propellers_reach_and_is_remembered(gap, to
     assert not hover(environment).rewards["contact"].any() and not world.touched.any()
 
 
+def test_of_two_close_passes_the_one_that_keeps_right_costs_less():
+    environment, _ = rooms_of(4, drones=2, density=(0, 0))
+    motion = motion_of(environment)
+    motion[:, 0], motion[:, 7] = torch.tensor([0.0, 1, 0, 1]), torch.tensor([1.0, -1, 1, -1])
+    motion[:, 1] = torch.tensor([-0.1, 0.1, 0.1, -0.1])
+    costs = -hover(environment).rewards["keep_right"]
+    assert 0 < 2 * costs[:2].max() < costs[2:].min()
+
+
 def test_a_drone_that_fails_begins_again_in_its_room_and_rooms_time_out_whole():
     environment, _ = rooms_of(6, drones=3)
     world, motion = environment.world, motion_of(environment)
@@ -214,11 +223,13 @@ def test_neither_origin_nor_heading_nor_the_order_of_rows_matters(policy, signal
     torch.testing.assert_close(commands_for(policy, moved), commands_for(policy, signals), atol=2e-3, rtol=0)
 
 
-def test_a_mirrored_room_gets_the_mirrored_commands(policy, signals):
+def test_a_mirrored_room_gets_the_mirrored_commands_but_for_the_preferred_side(policy, signals, monkeypatch):
     mirrored = transformed(signals, torch.diag(torch.tensor([1.0, -1, 1])), torch.zeros(3))
     for name, signs in {"imu_gyro": (-1, 1, -1), "imu_quat": (1, -1, 1, -1)}.items():
         mirrored[name] = signals[name] * torch.tensor(signs)
     expected = commands_for(policy, signals) * torch.tensor([-1, 1, -1, 1])
+    assert (commands_for(policy, mirrored) - expected).abs().max() > 0.01
+    monkeypatch.setattr(policy.observer, "hand", -1.0)
     torch.testing.assert_close(commands_for(policy, mirrored), expected, atol=1e-3, rtol=0)
 
 
@@ -242,4 +253,5 @@ def test_the_critics_mirror_is_that_of_the_room():
     world.pillars[4:] = world.pillars[:4] * torch.tensor([1, -1, 1, 1])
     world.update(world.state, world.action, 1.0, 1.3)
     first, second = environment.privileged().split(4)
-    torch.testing.assert_close(Reflection(environment.privileged_mirror())(first), second, atol=1e-4, rtol=0)
+    differing = (Reflection(environment.privileged_mirror())(first) - second).abs().amax(dim=0) > 1e-4
+    assert second[:, differing].tolist() == [[1]] * 4  # the hand

@@ -14,7 +14,6 @@ class Replay:
     """A row is a whole room. One that is a replay is not kept again, or hopeless ones would fill the buffer."""
 
     def __init__(self, example: Start) -> None:
-        example = example | {"replayed": torch.zeros_like(example["replayed"])}
         self.buffer = StartBuffer(example, CAPACITY)
         self._newer, self._older = ({name: torch.zeros_like(rows) for name, rows in example.items()} for _ in range(2))
         self._spent = torch.zeros_like(example["replayed"], dtype=torch.bool)

@@ -13,7 +13,7 @@ from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError
 from robotrl.networks.flight import FlightObserver, cut
 from robotrl.networks.piloting import Pilot
-from robotrl.networks.swarm import FARTHEST_GOAL, HIGHEST, Neighbors, Obstacles, SwarmObserver, course_along
+from robotrl.networks.swarm import FARTHEST_GOAL, HAND, HIGHEST, Neighbors, Obstacles, SwarmObserver, course_along
 from robotrl.robots.description import Robot, craft_of
 from robotrl.robots.extent import body_radius
 from robotrl.robots.symmetry import SCALAR, VECTOR, Mirror
@@ -28,6 +28,7 @@ from robotrl.tasks.swarm.world import SwarmWorld
 OUTSIDE = 1.0  # metres beyond the room's edge, at which a drone has strayed
 LEAST_CELL = 5.0  # radii of the vehicle
 FIRST_RIPENESS = 0.3  # of the pillars, and of what a collision costs, as a training begins
+WRONG_SIDE, LOOKING_AHEAD = 0.5, 6.0  # margins: how far to the right a pass costs most, and from how far away
 CRITIC_ROWS = 3  # of the nearest neighbours, and of the nearest obstacles
 
 PPO = {
@@ -55,6 +56,8 @@ class SwarmWeights(Checked):
     """Against each body within `margin`, and against the floor."""
     closing: NonNegative = 2.0
     """Against nearing a body that is within twice `margin`."""
+    keep_right: NonNegative = 0.8
+    """Against a course that will hit a neighbour, or only just leave it on the right."""
     collision: NonNegative = 100.0
     """Once, as a touch begins. The curriculum raises this and the next."""
     contact: NonNegative = 4.0
@@ -134,10 +137,17 @@ class Swarm(FlightTask):
             "precision": weights.precision / (1 + world.distance / 0.1),
             "proximity": -weights.proximity * ((1 - share).clamp(0, 1).square().sum(dim=0) + low.square()),
             "closing": -weights.closing * ((1 - share / 2).clamp(0, 1).square() * world.closing.clamp(0, 5)).sum(dim=0),
+            "keep_right": -weights.keep_right * self._wrong_courses(world).sum(dim=0),
             "collision": -weights.collision * ripeness * world.struck.sum(dim=1),
             "contact": -weights.contact * ripeness * world.touching.sum(dim=1),
             "swing": -weights.swing * world.state.base_gyro[:, :2].square().sum(dim=1),
         }
+
+    def _wrong_courses(self, world: SwarmWorld) -> Tensor:
+        rows, margin = self.neighbors, self.margin
+        miss = torch.hypot(world.passing + WRONG_SIDE * margin, world.above)
+        soon = (1 - world.gaps[:rows] / (LOOKING_AHEAD * margin)).clamp(0, 1) * world.closing[:rows].clamp(0, 5)
+        return soon * (1 - miss / ((1 + WRONG_SIDE) * margin)).clamp(min=0)
 
     def failures(self, world: Any) -> dict[str, Tensor]:
         outside = world.state.base_pos[:, :2].abs().amax(dim=1) > self.room.half_width + OUTSIDE
@@ -159,6 +169,7 @@ class Swarm(FlightTask):
         return [
             (course.seen(vectors).flatten(0, 1).T, VECTOR * len(vectors)),
             (torch.stack(sizes).T, SCALAR * len(sizes)),
+            (torch.ones_like(way[:, :1]), HAND),
             (world.hidden, SCALAR * 3),
             (world.touching.float(), SCALAR * 2),
             *((term.seen(signals, course).flatten(0, 1).T, term.mirror) for term in terms),

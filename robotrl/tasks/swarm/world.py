@@ -62,6 +62,9 @@ class SwarmWorld(FlightWorld):
         towards = ((self.obstacles[:, :2] - pos[:2]) * vel[:2]).sum(dim=1) / (gaps + self.obstacles[:, 2] + 1e-3)
         self.gaps = torch.cat([drone_gaps, gaps - self.radius])
         self.closing = torch.cat([-(offset * motion).sum(dim=1) / spacing, towards])
+        # Of each neighbour: by how much it will pass on the left if neither swerves, and how far above it is.
+        (x, y, self.above), (vx, vy, _) = offset.unbind(dim=1), motion.unbind(dim=1)
+        self.passing = (x * vy - y * vx) * (vx * vx + vy * vy + 1e-4).rsqrt()
 
     def rows_of_neighbors(self, motion: Tensor) -> Tensor:
         """Of each drone's nearest, from the position and velocity of all, [6, worlds]."""
