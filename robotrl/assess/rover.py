@@ -18,8 +18,8 @@ from robotrl.robots.routes import clearances
 from robotrl.robots.scene import full_scene
 from robotrl.runtime.driver import Reading, Setup
 from robotrl.runtime.mobility import Mounting
-from robotrl.runtime.rotations import rotation_matrix
 from robotrl.runtime.signals import Array, Signals
+from robotrl.runtime.wheeled.pose import Pose, heading_of
 from robotrl.runtime.wheeled_driver import STILL, TwistCommand, WheeledDriver
 from robotrl.settings import Bounds, Seed, from_mapping
 
@@ -69,13 +69,12 @@ class Rover(Lockstep[TwistCommand]):
 
     @property
     def heading(self) -> float:
-        turn = rotation_matrix(self.base_quat)
-        return math.atan2(turn[1, 0], turn[0, 0])
+        return heading_of(self.base_quat)
 
     @property
     def position(self) -> Array:
         """Of the axle's middle, truly, on the floor."""
-        return (self.base_pos + rotation_matrix(self.base_quat)[:, :2] @ self.drive.axle) * (1, 1, 0)
+        return np.array([*Pose(*self.base_pos[:2], self.heading).of(*self.drive.axle), 0.0])
 
     @property
     def gap(self) -> float:
@@ -142,13 +141,13 @@ class Rover(Lockstep[TwistCommand]):
                     self._place_people()
 
     def _feel(self) -> None:
-        for other in self.data.contact.geom.max(axis=1, initial=0)[self.data.contact.dist < 0].tolist():
+        for other in map(max, self.data.contact.geom.tolist()):
             self.touched |= self._first_geom <= other < self._first_person
             self.jostled |= other >= self._first_person
 
     def _cast(self, now: float) -> None:
-        place = np.array([*self.position[:2], self.drive.lidar_height + ABOVE_ROBOT])
-        self.lidar.advance(self.model, self.data, place, self.heading, now)
+        pose, height = Pose(*self.position[:2], self.heading), self.drive.lidar_height + ABOVE_ROBOT
+        self.lidar.advance(self.model, self.data, pose, height, now)
 
     def _sense(self) -> Signals:
         speed, heading = self.data.qvel[self.scene.joint_dofs] @ self.drive.twists[:, 0], self.heading

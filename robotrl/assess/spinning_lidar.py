@@ -9,6 +9,7 @@ import numpy as np
 from robotrl.runtime.mobility import Mounting
 from robotrl.runtime.signals import Array
 from robotrl.runtime.wheeled.laser import Laser
+from robotrl.runtime.wheeled.pose import Pose
 
 # lds-01 has 360 beams from angle zero. lds-02 has another count and first angle at every turn, and drops some beams.
 Habit = Literal["lds-01", "lds-02"]
@@ -28,19 +29,18 @@ class SpinningLidar:
         self.newest: Laser | None = None  # whose `arrived` is the simulator's time
         self._begin_turn()
 
-    def advance(self, model: mujoco.MjModel, data: mujoco.MjData, place: Array, heading: float, now: float) -> None:
-        """Cast the next part, from a robot whose middle, at the lidar's height, is at `place`."""
-        mounting, angles = self._mounting, np.array_split(self._angles, PARTS)[len(self._parts)]
-        cos, sin = math.cos(heading), math.sin(heading)
-        eye = place + np.array([cos * mounting.x - sin * mounting.y, sin * mounting.x + cos * mounting.y, 0])
-        directions = heading + math.radians(mounting.yaw_deg) + (-angles if mounting.upside_down else angles)
-        rays = np.column_stack([np.cos(directions), np.sin(directions), 0 * angles])
+    def advance(self, model: mujoco.MjModel, data: mujoco.MjData, pose: Pose, height: float, now: float) -> None:
+        """Cast the next part."""
+        mounting, part, count = self._mounting, len(self._parts), len(self._angles)
+        directions = pose.directions(mounting, self._angles[part * count // PARTS : (part + 1) * count // PARTS])
+        eye, rays = np.array([*pose.of(mounting.x, mounting.y), height]), np.zeros((len(directions), 3))
+        rays[:, 0], rays[:, 1] = np.cos(directions), np.sin(directions)
         ranges, met = np.zeros(len(rays)), np.zeros(len(rays), np.int32)
         mujoco.mj_multiRay(model, data, eye, rays.ravel(), FURNITURE, True, -1, met, ranges, None, len(rays), 1e6)
-        ranges += self._random.normal(0, self._deviation, len(rays)) * (met >= 0)
-        self._parts.append(np.where((ranges >= NEAREST) & (ranges <= self._farthest), ranges, 0.0))
+        self._parts.append(ranges)
         if len(self._parts) == PARTS:
-            ranges = np.concatenate(self._parts)
+            ranges = np.concatenate(self._parts) + self._random.normal(0, self._deviation, count)
+            ranges[(ranges < NEAREST) | (ranges > self._farthest)] = 0.0
             if self._habit == "lds-02":
                 ranges[self._random.random(len(ranges)) < DROPPED] = math.nan
             self.newest = Laser(self._angles, ranges, NEAREST, self._farthest, now, SWEEP, mounting)

@@ -63,11 +63,12 @@ def open_graph(folder):
             yield opened
 
 
-def patient_profile(folder, **changes):
-    """The profile `ros`, with short ramps, and time limits that a busy machine keeps."""
+def patient_profile(folder, based_on="ros", **changes):
+    """A shipped profile, with short ramps, and time limits that a busy machine keeps."""
     limits = Thresholds(max_age=2.0, max_lateness=1.5, command_timeout=1.0, max_scan_age=2.0, max_neighbor_age=2.0)
     ramps = Ramps(rise=0.2, settle=0.1, lower=0.2, fade=0.1)
-    save_profile(dataclasses.replace(load_profile("ros"), limits=limits, ramps=ramps, **changes), folder / "ros.yaml")
+    changes = {"limits": limits, "ramps": ramps} | changes
+    save_profile(dataclasses.replace(load_profile(based_on), **changes), folder / "ros.yaml")
     return folder / "ros.yaml"
 
 

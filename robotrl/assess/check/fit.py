@@ -32,7 +32,10 @@ def judge_robot(policy: Policy, robot: Robot | None) -> Finding:
     elif idle := [name for name in robot.joints if name not in manifest.joints and "base_twist" not in policy.outputs]:
         problem = f"the policy does not command the joint {idle[0]!r} of {robot.name}"
     elif lacking := [name for name in policy.inputs if not _is_supplied(name, policy, robot)]:
-        return Finding("robot", False, f"the policy reads {lacking[0]}, and {robot.name} has no such signal")
+        lack = f"{robot.name} has no such signal"
+        if is_picture(lacking[0]) and robot.cameras:
+            lack = f"the simulated {robot.name} has only the cameras {', '.join(robot.cameras)}: add it to robot.yaml"
+        return Finding("robot", False, f"the policy reads {lacking[0]}, and {lack}")
     elif mismatch := _other_kind(manifest, robot):
         return Finding("robot", False, mismatch)
     else:

@@ -13,6 +13,7 @@ from robotrl.runtime.driver import Reading
 from robotrl.runtime.step import State
 
 BLIND_SECONDS = 1.0
+HELD_SECONDS = 8.0  # for which a policy that knows only one command goes on pushing
 JUMP = 1.0  # metres
 FAR_GOAL = 1000.0  # metres
 OUTSIDE = 0.5  # metres beyond the room's wall
@@ -73,14 +74,14 @@ class WheeledTrial(StoppingTrial):
 
     def charge(self, shares: tuple[float, float]) -> float:
         """With a policy that knows only this command: the least gap to the furniture, or -inf after a touch."""
-        rig, rover, least = self.rig, self.rig.simulator, math.inf
+        rig, rover, least, held = self.rig, self.rig.simulator, math.inf, 0.0
         self._answer({"base_twist": self._most * shares})
         rig.get_going()
         rig.loop.set_goal((0, 2 * self._side, 0))  # which it cannot reach, and stop at
         for _ in range(round(2 * self._side / self._most[0] / rig.loop.period)):
             rig.tick()
-            least = min(least, rover.gap)
-            if rig.loop.state is not State.RUNNING or rover.touched:
+            least, held = min(least, rover.gap), held + rig.loop.period * rig.loop.activity.startswith("held")
+            if rig.loop.state is not State.RUNNING or rover.touched or held > HELD_SECONDS:
                 break
         return -math.inf if rover.touched else least
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from robotrl.runtime.manifest import Chassis
 from robotrl.runtime.mobility import Driving
-from robotrl.runtime.wheeled.lidar import View, wrapped
+from robotrl.runtime.wheeled.lidar import View
+from robotrl.runtime.wheeled.pose import wrapped
 from robotrl.runtime.wheeled_driver import TwistCommand
 
 LOOKOUT = math.radians(60)  # to either side of the way that it goes, which must have been measured

@@ -11,19 +11,14 @@ from robotrl.runtime.driver import Reading
 from robotrl.runtime.mobility import Driving, Mounting
 from robotrl.runtime.signals import Array
 from robotrl.runtime.wheeled.laser import Laser
+from robotrl.runtime.wheeled.pose import Pose, wrapped
 
 FAR = 1e4  # metres; where a beam that met nothing is taken to end
 LEAST_COVERAGE = 1 / 3  # of the circle, without which no way is known to be clear
 BLIND_MARGIN = 0.02  # metres beyond the lidar's nearest range, in which returns begin to fail
 LONGEST_SWEEP = 1.0  # seconds
-POSES_KEPT = 256
-MOST_KEPT = 2000  # points in the blind zone
-
-
-class Pose(NamedTuple):
-    x: float
-    y: float
-    heading: float
+POSE_SECONDS = 3.0  # for which the robot's track is kept
+MOST_KEPT = 2000  # poses, and points in the blind zone
 
 
 class View(NamedTuple):
@@ -41,7 +36,7 @@ class Lidar:
         self._driving, self._radius, self._scan_range = driving, radius, scan_range
         self._widest_gap = math.radians(driving.widest_gap_deg)
         self._centres = wrapped(np.arange(beams) * math.tau / beams)
-        self._poses: deque[tuple[float, float, float, float]] = deque(maxlen=POSES_KEPT)
+        self._poses: deque[tuple[float, float, float, float]] = deque()
         self.forget()
 
     def forget(self) -> None:
@@ -73,6 +68,8 @@ class Lidar:
             self.forget()
         before = self._poses[-1][3] if self._poses else 0.0
         self._poses.append((now, pose.x, pose.y, before + math.remainder(pose.heading - before, math.tau)))
+        while self._poses[0][0] < now - POSE_SECONDS or len(self._poses) > MOST_KEPT:
+            self._poses.popleft()
 
     def _pin(self, laser: Laser) -> str:
         """Take it into use, or say why not."""
@@ -89,8 +86,8 @@ class Lidar:
         # Lidars differ in the order in which they list a turn's beams, so all are dated to its middle.
         moments = laser.arrived - sweep * np.array([1, 0.5, 0])
         (_, x, _), (_, y, _), (began, heading, ended) = (np.interp(moments, times, values) for values in track)
-        sense = -1 if mounting.upside_down else 1
-        directions = wrapped(heading + math.radians(mounting.yaw_deg) + sense * laser.angles[measured])
+        then = Pose(x, y, heading)
+        directions = wrapped(then.directions(mounting, laser.angles[measured]))
         gaps = _gaps(directions, self._widest_gap)
         if (seen := 1 - gaps[:, 1].sum() / math.pi) < LEAST_COVERAGE:
             return f"the scan measures only {360 * seen:.0f}° of the circle, and {360 * LEAST_COVERAGE:.0f}° are needed"
@@ -98,8 +95,7 @@ class Lidar:
         nearest = laser.nearest if 0 < laser.nearest < FAR else 0.0
         ranges = np.where(ranges == -math.inf, min(nearest, self._radius) or self._radius, ranges)[measured]
         ranges = np.where((ranges == 0) | (ranges > (laser.farthest if laser.farthest > 0 else FAR)), FAR, ranges)
-        cos, sin = math.cos(heading), math.sin(heading)
-        eye = np.array([x + cos * mounting.x - sin * mounting.y, y + sin * mounting.x + cos * mounting.y])
+        eye = np.array(then.of(mounting.x, mounting.y))
         points = eye + np.minimum(ranges, FAR)[:, None] * np.column_stack([np.cos(directions), np.sin(directions)])
         self._points = np.vstack([points, self._hidden(eye, nearest, directions, ranges)])
         self._gaps, self._arrived, self._sweep, self._blur = gaps, laser.arrived, sweep, abs(ended - began) / 2
@@ -109,6 +105,8 @@ class Lidar:
         """Earlier returns that are now too close to measure. Some lidars report that as they do an open space."""
         offsets = self._points - eye
         close = np.flatnonzero(np.hypot(*offsets.T) < nearest + BLIND_MARGIN)[-MOST_KEPT:]
+        if not len(close):
+            return self._points[close]
         beams, _ = _closest(directions, np.arctan2(offsets[close, 1], offsets[close, 0]))
         return self._points[close[ranges[beams] >= FAR]]
 
@@ -121,10 +119,6 @@ class Lidar:
             beside, angles = _closest(view.bearings, self._centres[empty])
             scan[empty] = np.where(angles <= self._widest_gap / 2, view.distances[beside], math.inf)
         return np.minimum(scan, self._scan_range)
-
-
-def wrapped(angles: Array) -> Array:
-    return (angles + math.pi) % math.tau - math.pi
 
 
 def _gaps(directions: Array, widest: float) -> Array:

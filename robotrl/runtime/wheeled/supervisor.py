@@ -18,7 +18,8 @@ from robotrl.runtime.surroundings import keep_nearest
 from robotrl.runtime.wheeled.brakes import Brakes
 from robotrl.runtime.wheeled.destination import Destination
 from robotrl.runtime.wheeled.journey import Journey
-from robotrl.runtime.wheeled.lidar import Lidar, Pose
+from robotrl.runtime.wheeled.lidar import Lidar
+from robotrl.runtime.wheeled.pose import Pose, heading_of
 from robotrl.runtime.wheeled_driver import STILL, TwistCommand, WheeledDriver
 
 GOAL_RADIUS = 0.15  # metres, where neither the profile nor the task gives one
@@ -103,7 +104,8 @@ class WheeledSupervisor(Supervision[TwistCommand]):
         jump = self._judge_jump(position, reading.arrived["base_pos"])
         self.goal.follow(position)
         if self._others is not None:
-            reading = self._lidar.added_to(reading, Pose(position[0], position[1], self._heading()), now)
+            pose = Pose(position[0], position[1], heading_of(self.signals["imu_quat"]))
+            reading = self._lidar.added_to(reading, pose, now)
             fault = self._others.take(keep_nearest(reading, position, self._shapes, level=True), now)
             self.signals = self.signals | self._others.signals
         return jump or fault or judge_health(reading, ("a wheel",) * 64, self._profile.limits)
@@ -114,10 +116,6 @@ class WheeledSupervisor(Supervision[TwistCommand]):
             return None
         self._lidar.forget()
         return Fault("estimate_jump", f"the odometry jumped {jump:.3g} m")
-
-    def _heading(self) -> float:
-        w, x, y, z = self.signals["imu_quat"].tolist()
-        return math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
     def _begin(self) -> None:
         self._journey.arrived = self._journey.under_way = self._commanding = False
@@ -162,7 +160,7 @@ class WheeledSupervisor(Supervision[TwistCommand]):
         command = TwistCommand(*np.clip(outputs["base_twist"][0], -most, most).tolist())
         if self._brakes is not None:
             assert self._lidar.view is not None
-            heading, velocity = self._heading(), signals["base_vel"]
+            heading, velocity = heading_of(signals["imu_quat"]), signals["base_vel"]
             speed = float(velocity[0] * math.cos(heading) + velocity[1] * math.sin(heading))
             moving = TwistCommand(speed, float(signals["imu_gyro"][2]))
             command, self._held_by = self._brakes.limit(command, moving, self._lidar.view)
