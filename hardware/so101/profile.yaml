@@ -19,6 +19,10 @@ joints:
   wrist_roll: {kp: 50, kd: 1.0}
   gripper: {kp: 50, kd: 1.0}
 
+# For a policy that reads a picture. docs/real-cameras.md has the rest, and the marker that gives `object_pos`.
+# cameras:
+#   front: {device: /dev/video0, width: 640, height: 480, fps: 30}
+
 limits:
   max_temperature: 65
 

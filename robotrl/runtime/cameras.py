@@ -12,6 +12,7 @@ from robotrl.errors import InputError
 from robotrl.settings import Bounds, Checked, from_mapping
 
 MOST_CAMERAS = 8
+USUAL_CAMERA = "front"  # of several, the one that gives `image`
 LONGEST_SIDE = 8192  # pixels
 Side = Annotated[int, Bounds(1, LONGEST_SIDE)]
 
@@ -96,13 +97,16 @@ def camera_for(signal: str, cameras: Mapping[str, Camera]) -> str | None:
     """The name of the camera that gives one of a policy's pictures."""
     if (name := signal.removeprefix("image_")) in cameras:
         return name
+    if signal != "image":
+        return None
     colour = colour_cameras(cameras)
-    return colour[0] if signal == "image" and len(colour) == 1 else None
+    return colour[0] if len(colour) == 1 else USUAL_CAMERA if USUAL_CAMERA in colour else None
 
 
 def lacks_camera(signal: str, cameras: Mapping[str, Camera]) -> str:
     """What to tell the user when `camera_for` finds none."""
-    name, source = signal.removeprefix("image_"), "topic=TOPIC" if is_depth(signal) else "device=DEVICE"
+    name = USUAL_CAMERA if signal == "image" else signal.removeprefix("image_")
+    source = "topic=TOPIC" if is_depth(signal) else "device=DEVICE"
     has = f"; it has {', '.join(cameras)}" if cameras else ""
     advice = f"add it under `cameras`, or with --connect cameras.{name}.{source}"
     return f"the policy reads {signal}, and the profile has no camera {name!r}{has}: {advice}"

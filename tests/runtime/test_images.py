@@ -38,10 +38,11 @@ def test_depth_is_never_blended_and_is_zero_where_invalid():
 
 
 def test_inputs_find_their_cameras_by_name():
-    one, two = dict.fromkeys(["front", "depth"]), dict.fromkeys(["front", "wrist"])
+    one, two = dict.fromkeys(["top", "depth"]), dict.fromkeys(["wrist", "front"])
     signals = "image", "depth", "image_wrist"
-    assert [camera_for(signal, one) for signal in signals] == ["front", "depth", None]
-    assert [camera_for(signal, two) for signal in signals] == [None, None, "wrist"]
+    assert [camera_for(signal, one) for signal in signals] == ["top", "depth", None]
+    assert [camera_for(signal, two) for signal in signals] == ["front", None, "wrist"]
+    assert camera_for("image", dict.fromkeys(["top", "wrist"])) is None
 
 
 def test_a_profile_and_its_lens_can_be_moved_together(tmp_path):

@@ -95,7 +95,7 @@ def _plain_yaml(content: bytes) -> bytes:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError:
         return content  # which the parser refuses in its own words
-    text = re.sub(r"\A%YAML.*|!!opencv-[\w-]+", "", text).rstrip()
+    text = re.sub(r"%YAML[: ][\d.]+|!!opencv-[\w-]+", "", text).rstrip()
     return text.removesuffix("---").encode()
 
 
