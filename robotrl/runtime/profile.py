@@ -236,8 +236,8 @@ def load_profile(profile: str | Path, connect: Sequence[str] = ()) -> Profile:
                 from_mapping(kind, entry, f"{path}, {part} {name}")
     # A heading with nothing under it reads as null.
     values |= {name: {} for name in ("connection", "joints", "cameras") if values.get(name) is None}
-    profile, folder = from_mapping(Profile, values, path), path.parent.absolute()
-    return _with_paths(profile, lambda named: folder / os.path.expanduser(named)).connected(connect)  # noqa: PTH111
+    stated, folder = from_mapping(Profile, values, path), path.parent.absolute()
+    return _with_paths(stated, lambda named: folder / os.path.expanduser(named)).connected(connect)  # noqa: PTH111
 
 
 def save_profile(profile: Profile, path: Path, comment: str = "", keep_previous: bool = True) -> None:

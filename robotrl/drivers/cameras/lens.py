@@ -1,5 +1,6 @@
 """A camera's calibration, from the YAML that ROS or OpenCV writes."""
 
+import contextlib
 import json
 import re
 from dataclasses import dataclass, replace
@@ -112,12 +113,11 @@ def _numbers(values: dict[str, Any], keys: tuple[str, ...], label: str, path: Pa
 
 
 def _size(values: dict[str, Any], path: Path) -> Size | None:
-    height, width = (values.get(f"image{side}", values.get(side)) for side in ("height", "width"))
-    if height is None and width is None:
+    sides: list[Any] = [values.get(f"image{side}", values.get(side)) for side in ("height", "width")]
+    if sides == [None, None]:
         return None
-    try:
-        if all(float(side).is_integer() and 0 < float(side) <= LONGEST_SIDE for side in (height, width)):
-            return int(float(height)), int(float(width))
-    except (TypeError, ValueError, OverflowError):
-        pass
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        height, width = map(float, sides)
+        if all(side.is_integer() and 0 < side <= LONGEST_SIDE for side in (height, width)):
+            return int(height), int(width)
     raise InputError(f"{path}: image_width and image_height must be whole numbers from 1 to {LONGEST_SIDE}")
