@@ -12,7 +12,9 @@ from robotrl.engines.rotors import RotorEngine
 from robotrl.errors import InputError
 from robotrl.learn.datasets.reader import Dataset
 from robotrl.learn.distillation import Distiller, DistillRecipe
+from robotrl.learn.experience import Episode
 from robotrl.learn.imitation import ImitationRecipe, Imitator
+from robotrl.learn.improvement import ImprovementRecipe, Improver
 from robotrl.learn.ppo import Ppo
 from robotrl.learn.ranks import Ranks
 from robotrl.tasks import TASKS, find_task
@@ -126,6 +128,14 @@ def test_fine_tuning_on_pictures_makes_one_transfer():
     assert tuner.collector.signals["image_wrist"].is_meta
     tuner.steps = tuner.total_steps // 2
     assert transfers_of_an_iteration(tuner) == 1
+
+
+def test_improvement_makes_one_transfer():
+    saved, nobody = imitated(), torch.zeros(4, dtype=torch.bool)
+    inputs = torch.zeros(4, len(saved.planner().normalizer.mean))
+    episodes = [Episode(inputs, torch.zeros(4, 6), nobody, index % 2, False) for index in range(16)]
+    recipe = ImprovementRecipe(steps=2, critic_steps=2, batch=8)
+    assert transfers_of_an_iteration(Improver(saved, episodes, recipe)) == 1
 
 
 def test_distillation_makes_one_transfer():
