@@ -62,8 +62,6 @@ class RecordingSettings(Checked):
     """For a task that has one: x, y and z in metres."""
     object: tuple[float, float, float] | None = None
     """Where the object is, if nothing else says."""
-    log: Path | None = None
-    """A folder to log the whole session in, as MCAP."""
     remote: FlagCreatePairsOff[bool] = False
     """Allow running away from the robot, although nothing can stop it once the link is lost."""
     driver: str | None = None
@@ -113,8 +111,8 @@ def open_takes(settings: RecordingSettings, clock: Clock = Setup.clock) -> Itera
         writer = stack.enter_context(
             DatasetWriter(out, **facts, fps=manifest.control_hz, details=_details(pilot), append=settings.resume)
         )
-        options = settings.log, False, settings.remote, False
-        loop, _ = stack.enter_context(open_controller(pilot, setup, *options, every_camera=True, senses=senses))
+        options = {"dry_run": False, "remote": settings.remote, "hold_to_run": False, "every_camera": True}
+        loop, _ = stack.enter_context(open_controller(pilot, setup, None, **options, senses=senses))
         place(loop, settings.goal, settings.object)
         longest = max(round(settings.seconds * manifest.control_hz), 1)
         yield stack.enter_context(contextlib.closing(Takes(loop, pilot, writer, longest))), out

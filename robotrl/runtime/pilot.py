@@ -87,14 +87,14 @@ class Pilot(Policy):
 
     def farthest(self) -> tuple[str, float] | None:
         """The joint in which the leader is farthest from the follower's target, and the radians that it must turn."""
-        if (leader := self.leader and self.leader.position) is None:
+        if self.leader is None or (leader := self.leader.position) is None:
             return None
         gaps = (self._target - leader) * self._must_be_near
         joint = int(np.abs(gaps).argmax())
         return self._joints.names[joint], float(gaps[joint])
 
     def step(self, signals: Mapping[str, Array]) -> Signals:
-        leader, farthest = self.leader and self.leader.position, self.farthest()
+        leader, farthest = self.leader.position if self.leader else None, self.farthest()
         if self.policy is None and farthest is not None and abs(farthest[1]) <= NEAR:
             self._leader_is_wanted = True
         if self._leader_is_wanted and leader is not None:
