@@ -51,10 +51,8 @@ class Tracker:
         if not any(number in marker.ids for _, number in seen):
             seen += self._detected(cv2.LUT(grey, DARKER))
         if not (ours := [(outline, number) for outline, number in seen if number in marker.ids]):
-            others = (
-                f", only the marker {', '.join(map(str, sorted({number for _, number in seen})[:5]))}" if seen else ""
-            )
-            raise Unusable(f"does not see the object's marker{others}")
+            others = ", ".join(map(str, sorted({number for _, number in seen})[:5]))
+            raise Unusable("does not see the object's marker" + f", only the marker {others}" * bool(others))
         found = [
             centre
             for outline, number in ours

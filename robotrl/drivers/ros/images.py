@@ -41,18 +41,17 @@ class TopicSource:
             subscription = node.create_subscription(Image, self._topic, come.append, best_effort())
             topic = subscription.topic_name
             executor.add_node(node)
-            problem = ""
+            problem, reliable = "", False
             while not done.is_set():
                 executor.spin_once(POLL_SECONDS)
                 publishers = node.get_publishers_info_by_topic(topic)
                 earlier, problem = problem, _publisher_problem(publishers, topic)
                 # A picture is many packets, and lost with any one of them: at best effort, half of a webcam's can be.
-                offered = publishers[0].qos_profile.reliability if publishers else ReliabilityPolicy.BEST_EFFORT
-                if offered != subscription.qos_profile.reliability:
+                offered = [one.qos_profile.reliability for one in publishers] == [ReliabilityPolicy.RELIABLE]
+                if offered != reliable:
                     node.destroy_subscription(subscription)
-                    subscription = node.create_subscription(
-                        Image, topic, come.append, QoSProfile(depth=1, reliability=offered)
-                    )
+                    quality, reliable = QoSProfile(depth=1) if offered else best_effort(), offered
+                    subscription = node.create_subscription(Image, topic, come.append, quality)
                 if come and not problem:
                     yield self._picture(come[-1])
                 elif problem != earlier:
