@@ -9,12 +9,14 @@ speed ahead, full speed astern, and twists drawn at random.
 
 import argparse
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
 from robotrl.assess.check.driving import Driving
 from robotrl.assess.check.rig import Subject
 from robotrl.assess.lockstep import Conditions
+from robotrl.assess.premises import Room
 from robotrl.robots.description import robot_of_policy
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import load_profile
@@ -31,22 +33,37 @@ def course_of(subject: Subject, stops_short: bool) -> Driving:
     )
 
 
+class Outcome(NamedTuple):
+    success: bool
+    touched: bool
+    jostled: bool
+    gave_up: bool
+    held: bool
+    seconds: float
+
+
+def drive(course: Driving, room: Room) -> Outcome:
+    rover, loop, activities = course.rig.simulator, course.rig.loop, []
+    loop.hooks[:] = [lambda _: activities.append(loop.activity)]
+    fatal, miss = course.journey(room)
+    loop.estop(), course.rig.tick(), loop.reset()
+    held, success = any(one.startswith("held") for one in activities), not (fatal or miss or rover.jostled)
+    return Outcome(success, rover.touched, rover.jostled, "no_progress" in miss, held, rover.time)
+
+
 def journeys(subject: Subject, count: int) -> None:
-    for stops_short in (True, False):
-        course, rows = course_of(subject, stops_short), []
-        rover, loop, held = course.rig.simulator, course.rig.loop, []
-        loop.hooks.append(lambda _, loop=loop, held=held: held.append(loop.activity.startswith("held")))
-        for room in rover.premises.draw(rover.drive.radius, SEED, count):
-            fatal, miss = course.journey(room)
-            loop.estop(), course.rig.tick(), loop.reset()
-            rows.append(
-                (not (fatal or miss or rover.jostled), rover.touched, rover.jostled, "no_progress" in miss, rover.time)
-            )
-        (success, touched, jostled, stuck, _), times = np.sum(rows, axis=0), [row[-1] for row in rows if row[0]]
+    """Each room is seeded, so one in which the robot was never held back need not be driven again."""
+    guarded, bare = course_of(subject, True), course_of(subject, False)
+    rooms = subject.premises.draw(guarded.rig.simulator.drive.radius, SEED, count)
+    first = [drive(guarded, room) for room in rooms]
+    second = [drive(bare, room) if outcome.held else outcome for room, outcome in zip(rooms, first, strict=True)]
+    both = [one.success and other.success for one, other in zip(first, second, strict=True)]
+    for label, outcomes in (("with the stop", first), ("without", second)):
+        sums, seconds = Outcome(*np.sum(outcomes, axis=0)), np.array(outcomes)[both, -1].mean()
         print(
-            f"stops_short {stops_short}: of {count} rooms, {success:.0f} arrive untouched, "
-            f"in a mean {np.mean(times):.1f} s; {touched:.0f} touch furniture, {jostled:.0f} a person, "
-            f"{stuck:.0f} give up; held back in {np.mean(held):.1%} of steps"
+            f"{label}: of {count} rooms, {sums.success:.0f} arrive untouched; {sums.touched:.0f} touch furniture and "
+            f"{sums.jostled:.0f} a person; {sums.gave_up:.0f} give up; held back in {sums.held:.0f}; "
+            f"a mean of {seconds:.1f} s where both arrive"
         )
 
 

@@ -116,7 +116,12 @@ class _Body:
             state["touched"] = simulator.touched
             if (laser := simulator.lidar.newest) is not None and laser is not self._scan_given:
                 self._scan_given, limits = laser, [laser.nearest, laser.farthest]
-                state["scan"] = [laser.angles[0], laser.ranges.tolist(), limits, laser.sweep]
+                state["scan"] = {
+                    "ranges": laser.ranges.tolist(),
+                    "limits": limits,
+                    "first": laser.angles[0],
+                    "sweep": laser.sweep,
+                }
         return state
 
 

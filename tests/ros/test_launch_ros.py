@@ -4,7 +4,7 @@ import signal
 import sys
 
 import pytest
-from geometry_msgs.msg import Twist
+from geometry_msgs.msg import PoseStamped, Twist
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import Joy
@@ -67,3 +67,31 @@ def test_teleop(graph, workspace):
     cmd_vel = graph.record(Twist, "/dog/cmd_vel")
     graph.repeat(Joy(axes=[0.0, 0.5, 0.0], buttons=[0] * 9 + [1]), "/dog/joy")
     assert graph.wait(lambda: cmd_vel, "cmd_vel")[0].linear.x == 0.5
+
+
+@pytest.mark.parametrize("name", ["turtlebot3", "turtlebot3_crowd"])
+def test_turtlebot3(graph, workspace, name):
+    launch(
+        graph,
+        workspace,
+        name,
+        sim="true",
+        namespace="burger",
+        place="3,-2",
+        profile=patient_profile(graph.folder, "turtlebot3"),
+    )
+    odometry, goal = graph.record(Odometry, "/burger/odom"), PoseStamped()
+    graph.repeat(goal, "/burger/goal_pose")
+    graph.start("/burger/policy")
+    graph.wait(lambda: odometry and abs(odometry[-1].twist.twist.linear.x) > 0.05, "it to drive")
+    (policy,) = graph.call("/burger/policy/get_parameters", GetParameters, names=["policy"]).values
+    assert policy.string_value == ("turtlebot3-crowd" if "crowd" in name else "turtlebot3-navigate")
+
+
+def test_swarm(graph, workspace):
+    launch(
+        graph, workspace, "swarm", drones=2, namespace="lab", pillars="0,1,0.2", profile=patient_profile(graph.folder)
+    )
+    heard = graph.record(Odometry, "/lab/neighbors")
+    graph.start("/lab/drone_2/policy")
+    graph.wait(lambda: {one.child_frame_id for one in heard} == {"lab/drone_1", "lab/drone_2"}, "both to be heard")

@@ -2,16 +2,20 @@
 
 import contextlib
 import dataclasses
+import importlib.machinery
 import math
 import os
 import signal
+import sys
+import types
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import PoseStamped, TransformStamped, Twist, TwistStamped
+import rclpy
+from geometry_msgs.msg import PoseStamped, Transform, TransformStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import LaserScan
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from sensor_msgs.msg import LaserScan, MultiDOFJointState
 from visualization_msgs.msg import Marker, MarkerArray
 
 from robotrl.drivers.controller import open_controller
@@ -142,6 +146,24 @@ def test_a_tree_of_frames_is_walked_both_ways_and_a_loop_or_nan_is_refused():
         assert found.of(np.zeros(3))[:2] == pytest.approx(place) and found.is_outer == is_outer
     frames.note([link("a", "b", 0, 0), link("b", "a", 0, 0), link("odom", "base", math.nan, 0)])
     assert "no transform" in frames.locate("a", "odom") and "not finite" in frames.locate("base", "odom")
+
+
+def test_transforms_that_were_latched_before_it_listened_are_heard(graph, monkeypatch):
+    """Not every build of ROS has tf2_msgs, so another message with a list of `transforms` takes its place."""
+    for name in ("tf2_msgs", "tf2_msgs.msg"):
+        spec = importlib.machinery.ModuleSpec(name, None)
+        monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(__spec__=spec, TFMessage=MultiDOFJointState))
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    graph.node.create_publisher(MultiDOFJointState, "tf_static", latched).publish(
+        MultiDOFJointState(transforms=[Transform()])
+    )
+    graph.repeat(MultiDOFJointState(transforms=[Transform()] * 2), "tf")
+    frames, counts, node = Frames(), set(), rclpy.create_node("listener", context=graph.context)
+    frames.note = lambda transforms: counts.add(len(transforms))
+    frames.listen(node, "/tf", "/tf_static")
+    graph.wait(lambda: frames.poll() or counts == {1, 2}, "both topics")
+    assert "(/tf has none)" in frames.locate("map", "odom")
+    node.destroy_node()
 
 
 def test_markers_last_as_in_rviz():

@@ -2,7 +2,6 @@
 
 import array
 import base64
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image, Imu, JointState, LaserScan
 
 from robotrl.drivers.ros.messages import RELIABLE, imu, joint_state, odometry, pose_stamped, to_stamp
+from robotrl.drivers.ros.wheeled import laser_scan
 from robotrl.runtime.driver import FLIGHT_SIGNALS
 from robotrl_ros.sim_commands import Commands, FlightCommands, JointCommands, TwistCommands
 
@@ -69,20 +69,13 @@ class SimulatedRobot:
             picture.header.stamp, picture.header.frame_id = stamp, name
             publishers[name].publish(picture)
         if "scan" in state:
-            publishers["scan"].publish(self._scan(now, *state["scan"]))
+            began = to_stamp(max(now - state["scan"]["sweep"], 0.0))
+            publishers["scan"].publish(laser_scan(began, self._scan_frame, **state["scan"]))
             for number, person in enumerate(np.array(state.get("neighbors", [])), 1):
                 publishers["neighbors"].publish(self._person(stamp, number, person))
         if state.get("touched") and not self._touched:
             self._node.get_logger().warning("the robot has touched the furniture")
         self._touched = bool(state.get("touched"))
-
-    def _scan(self, now: float, first: float, ranges: list[float], limits: list[float], sweep: float) -> LaserScan:
-        count, message = len(ranges), LaserScan(ranges=array.array("f", ranges), scan_time=sweep)
-        message.header.stamp, message.header.frame_id = to_stamp(max(now - sweep, 0.0)), self._scan_frame
-        message.angle_min, message.angle_max = first, first + math.tau * (count - 1) / count
-        message.angle_increment, message.time_increment = math.tau / count, sweep / count
-        message.range_min, message.range_max = map(float, limits)
-        return message
 
     def _person(self, stamp: Time, number: int, motion: np.ndarray) -> Odometry:
         message = odometry(stamp, "odom", LEVEL | {"base_pos": motion[:3] + self._place, "base_vel": motion[3:]})
