@@ -28,8 +28,8 @@ class Webcam:
             torch.tensor(values, dtype=torch.float32)[None]
             for values in (joint_pos, cube, cube_size, camera.frame, camera.half_height)
         )
-        moved, tool = self._solids(joints, pose[:, :3], pose[:, 3:])
-        shot = Shot(self._solids, moved, edge, tool @ frame if camera.on_tool else frame, half_height)
+        frames, tool = self._solids(joints, pose[:, :3], pose[:, 3:])
+        shot = Shot(self._solids, frames, edge, tool @ frame if camera.on_tool else frame, half_height)
         return (shot.depth(_raster(size, 1)) if depth else shot.image(_raster(size, samples), self._looks))[0].numpy()
 
 

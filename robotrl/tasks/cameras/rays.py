@@ -14,21 +14,30 @@ from torch import Tensor
 FARTHEST = 16.0  # metres; a power of two, whose lowest bits are the backdrop's number
 NOTHING = int(torch.tensor(1 / FARTHEST).view(torch.int32))
 TABLE, FIRST_FACE = 1, 2
+EVERYWHERE = 1e30
 TILE = 8  # rays along the side of a tile
 TILES_AT_ONCE = 1024  # few enough to stay in the processor's cache
 
 
 class Planes(NamedTuple):
-    """What one camera of each world faces. x and y are 1 at the distance of the picture's top from its centre."""
+    """What one camera of each world faces. x and y are 1 at the distance of the picture's top from its centre.
 
-    nearness: Tensor  # [worlds, solids, 3 * slabs, 3]: factors of x, y and 1, for each slab's front and two backs
+    The worlds are the last axis, since torch is slow along a short one.
+    """
+
+    nearness: Tensor  # [3, 3 * slabs, solids, worlds]: factors of x, y and 1, for each slab's front and two backs
     table: Tensor  # [worlds, 3]
-    corners: Tensor  # [worlds, solids, 8, 3]: x and y times the depth, and the depth
+    corners: Tensor  # [solids, 8, 3, worlds]: x and y times the depth, and the depth
 
     @property
     def face_mask(self) -> int:
-        _, solids, planes, _ = self.nearness.shape
-        return (1 << (FIRST_FACE + solids * planes // 3).bit_length()) - 1
+        return (1 << (FIRST_FACE + self.nearness[0, ..., 0].numel() // 3).bit_length()) - 1
+
+    def faces(self) -> Tensor:
+        """[slabs, solids] of their numbers."""
+        _, planes, solids, _ = self.nearness.shape
+        numbers = torch.arange(solids * planes // 3, dtype=torch.int32, device=self.table.device)
+        return FIRST_FACE + numbers.view(solids, -1).T
 
 
 class Raster:
@@ -52,67 +61,66 @@ class Raster:
         )
         centres = torch.stack(torch.broadcast_tensors(tile_x, tile_y[:, None], torch.zeros(()))).flatten(1)
         self._reach = pitch * side / 2
-        self._offsets, self._centres, self._tile_x, self._tile_y, self._rays = (
-            values.to(device)
-            for values in (offsets, centres.T, tile_x, tile_y, (centres[..., None] + offsets[:, None]).flatten(1))
-        )
+        rays = (centres[..., None] + offsets[:, None]).flatten(1)
+        self._offsets, self._rays, self._tile_x, self._tile_y = (x.to(device) for x in (offsets, rays, tile_x, tile_y))
 
     def cast(self, planes: Planes) -> Tensor:
         """[worlds, rays] of hits."""
-        mask, (worlds, solids, count, _) = planes.face_mask, planes.nearness.shape
+        mask, faces = planes.face_mask, planes.faces()
         hits = (planes.table @ self._rays).view(torch.int32).bitwise_and_(~mask).bitwise_or_(TABLE).clamp_(min=NOTHING)
-        faces = _faces(planes)
-        if not self.sparse:
-            for solid in range(solids):
-                nearness = planes.nearness[:, solid].transpose(0, 1) @ self._rays
-                torch.maximum(hits, _entries(nearness, faces[:, solid, None, None], mask), out=hits)
+        if self.sparse:
+            self._cast_where_covered(planes, hits)
             return hits
-        pair, tile = self._covered(planes.corners).flatten(0, 1).nonzero().unbind(dim=1)
-        factors = planes.nearness.flatten(0, 1).index_select(0, pair).transpose(0, 1).contiguous()
-        centres = self._centres.index_select(0, tile)
-        factors[..., 2].addcmul_(factors[..., 0], centres[:, 0]).addcmul_(factors[..., 1], centres[:, 1])
-        tiles = hits.view(torch.float32).view(worlds * len(self._centres), -1)  # floats are scattered far faster
-        numbers = faces.index_select(1, pair % solids)[..., None]
-        target = pair // solids * len(self._centres) + tile
-        room = tiles.new_empty(count * min(len(pair), TILES_AT_ONCE), tiles.shape[1])
-        for start in range(0, len(pair), TILES_AT_ONCE):
-            part = slice(start, start + TILES_AT_ONCE)
-            rows = factors[:, part].reshape(-1, 3)
-            nearness = torch.mm(rows, self._offsets, out=room[: len(rows)]).unflatten(0, (count, -1))
-            found = _entries(nearness, numbers[:, part], mask).view(torch.float32)
-            tiles.scatter_reduce_(0, target[part, None].expand_as(found), found, "amax")
+        for nearness, numbers in zip(planes.nearness.permute(2, 1, 3, 0), faces.T, strict=True):
+            torch.maximum(hits, _entries(nearness @ self._rays, numbers[:, None, None], mask), out=hits)
         return hits
 
-    def pixels(self, values: Tensor) -> Tensor:
-        """From [worlds, rays], the sum in each pixel: [worlds, height, width]."""
+    def summed(self, values: Tensor) -> Tensor:
+        """From [worlds, rays], the sum in each pixel of each tile."""
         tiled = values.view(len(values), self.rows, self.columns, -1, self.side, self.side)
-        tiled = tiled.sum(dim=3) if self.samples > 1 else tiled[:, :, :, 0]
-        whole = tiled.transpose(2, 3).reshape(len(values), self.rows * self.side, -1)
-        return whole[:, : self.size[0], : self.size[1]]
+        return tiled.sum(dim=3) if self.samples > 1 else tiled[:, :, :, 0]
+
+    def picture(self, tiled: Tensor) -> Tensor:
+        """[worlds, channels, height, width] of floats, from what is `summed` with a last axis of channels."""
+        tiled = tiled.permute(0, 5, 1, 3, 2, 4)
+        whole = torch.empty(tiled.shape, device=tiled.device).copy_(tiled).flatten(4).flatten(2, 3)
+        return whole[..., : self.size[0], : self.size[1]].contiguous()
+
+    def _cast_where_covered(self, planes: Planes, hits: Tensor) -> None:
+        mask, (_, count, _, worlds) = planes.face_mask, planes.nearness.shape
+        solid, row, column, world = self._covered(planes.corners).nonzero().T.contiguous()
+        source, target = solid * worlds + world, (world * self.rows + row) * self.columns + column
+        x, y = self._tile_x.index_select(0, column), self._tile_y.index_select(0, row)
+        table, faces = planes.nearness.flatten(2), planes.faces().gather(1, solid.expand(count // 3, -1))[..., None]
+        tiles = hits.view(torch.float32).view(-1, self._offsets.shape[1])  # floats are scattered far faster
+        room = tiles.new_empty(count * min(len(solid), TILES_AT_ONCE), tiles.shape[1])
+        for start in range(0, len(solid), TILES_AT_ONCE):
+            part = slice(start, start + TILES_AT_ONCE)
+            factors = table.gather(2, source[part].expand(3, count, -1))
+            factors[2].addcmul_(factors[0], x[part]).addcmul_(factors[1], y[part])
+            nearness = torch.mm(factors.flatten(1).T, self._offsets, out=room[: factors[0].numel()])
+            found = _entries(nearness.unflatten(0, (count, -1)), faces[:, part], mask).view(torch.float32)
+            tiles.scatter_reduce_(0, target[part, None].expand_as(found), found, "amax")
 
     def _covered(self, corners: Tensor) -> Tensor:
-        """[worlds, solids, tiles]. A solid that reaches behind the camera may be anywhere in the picture."""
-        ahead = corners[..., 2] > 0
-        place, anywhere = corners[..., :2] / corners[..., 2:], ~ahead.all(dim=2, keepdim=True)
-        low, high = place.amin(dim=2) - self._reach, place.amax(dim=2) + self._reach
+        """[solids, rows, columns, worlds]. A solid that reaches behind the camera may be anywhere in the picture."""
+        depth = corners[:, :, 2:]
+        place, spread = corners[:, :, :2] / depth, self._reach + EVERYWHERE * (depth.amin(dim=1) <= 0)
+        low, high = (
+            (place.amin(dim=1).nan_to_num_() - spread)[:, None],
+            (place.amax(dim=1).nan_to_num_() + spread)[:, None],
+        )
         x, y = (
-            ((centres >= low[..., axis, None]) & (centres <= high[..., axis, None])) | anywhere
+            (centres[:, None] >= low[:, :, axis]) & (centres[:, None] <= high[:, :, axis])
             for axis, centres in enumerate((self._tile_x, self._tile_y))
         )
-        return ((y & ahead.any(dim=2, keepdim=True))[..., None] & x[:, :, None]).flatten(2)
+        return (y & (depth.amax(dim=1) > 0))[:, :, None] & x[:, None]
 
 
 def nearest_along(planes: Planes, rays: Tensor) -> Tensor:
-    """The nearness of each solid, [worlds, solids, rays], along each world's own [worlds, rays, 3] of x, y and 1."""
-    nearness = (planes.nearness @ rays.mT[:, None]).permute(2, 0, 1, 3)
-    return _entries(nearness, 0, 0).view(torch.float32)
-
-
-def _faces(planes: Planes) -> Tensor:
-    """[slabs, solids]"""
-    _, solids, count, _ = planes.nearness.shape
-    numbers = torch.arange(FIRST_FACE, FIRST_FACE + solids * count // 3, dtype=torch.int32, device=planes.table.device)
-    return numbers.view(solids, -1).T
+    """The nearness of each solid, [solids, rays, worlds], along [rays, 3, worlds] of x, y and 1."""
+    x, y, one = planes.nearness[:, :, :, None]
+    return _entries(torch.addcmul(one, x, rays[:, 0]).addcmul_(y, rays[:, 1]), 0, 0).view(torch.float32)
 
 
 def _entries(nearness: Tensor, faces: Tensor | int, mask: int) -> Tensor:

@@ -94,9 +94,9 @@ class Rig:
             cube = [state.cube_pos, state.cube_quat]
         late = self.delay(torch.cat([state.joint_pos, *cube], dim=1), fresh)[:, 0]
         self._cube_pos = late[:, -7:-4]
-        moved, self._tool = self.solids(late[:, :-7], self._cube_pos, normalize(late[:, -4:], dim=1))
+        frames, self._tool = self.solids(late[:, :-7], self._cube_pos, normalize(late[:, -4:], dim=1))
         self.shots = {
-            name: Shot(self.solids, moved, cube_size, self._tool @ frame if camera.on_tool else frame, half_height)
+            name: Shot(self.solids, frames, cube_size, self._tool @ frame if camera.on_tool else frame, half_height)
             for (name, camera), frame, half_height in zip(
                 self.cameras.items(), self.frame, self.half_height, strict=True
             )

@@ -29,7 +29,7 @@ class Solids(Part):
     bounds: Tensor  # [solids, slabs, 2]: the least and greatest distance along each normal
     corners: Tensor  # [solids, 8, 3] of a box round it
     colours: Tensor  # [solids, 3]
-    carriers: Tensor  # [solids + 1]: the row of `_frames` that moves each, and last the tool
+    carriers: Tensor  # [solids]: the frame that moves each
     tool: Tensor
     default_pos: Tensor
     travels: Tensor  # from the motors' travel to that of each of the model's joints
@@ -54,7 +54,8 @@ class Solids(Part):
         def carrier(body: int) -> int:
             return max(robot.chain(body), default=-1) + 1
 
-        carriers = [*map(carrier, model.geom_bodyid[geoms]), model.njnt + 1, carrier(model.site(robot.tool).bodyid[0])]
+        carriers = [*map(carrier, model.geom_bodyid[geoms]), model.njnt + 1]
+        self.tool_carrier = carrier(model.site(robot.tool).bodyid[0])
         self.register_buffer("carriers", torch.tensor(carriers), persistent=False)
         chains = (robot.chain(body) for body in model.jnt_bodyid)
         self.parents = [max((i for i in chain if i < joint), default=-1) + 1 for joint, chain in enumerate(chains)]
@@ -68,7 +69,7 @@ class Solids(Part):
         self.constant("tool", tool_frame(robot))
 
     def forward(self, joint_pos: Tensor, cube_pos: Tensor, cube_quat: Tensor) -> tuple[Tensor, Tensor]:
-        """How each solid has moved, [N, solids, 4, 4]; and the tool's frame."""
+        """How the base, each joint's body and the cube have moved, [N, frames, 4, 4]; and the tool's frame."""
         travel = ((joint_pos - self.default_pos) @ self.travels).T
         weights = torch.stack([travel.sin(), 1 - travel.cos(), travel], dim=2)
         links = (weights @ self.motions).unflatten(2, (4, 4)) + self.identity
@@ -77,8 +78,7 @@ class Solids(Part):
             frames.append(frames[parent] @ link)
         cube = torch.cat([self.rotations.matrix(cube_quat), cube_pos[..., None]], dim=2)
         frames.append(torch.cat([cube, frames[0][:, 3:]], dim=1))
-        moved = torch.stack(frames, dim=1).index_select(1, self.carriers)
-        return moved[:, :-1], moved[:, -1] @ self.tool
+        return torch.stack(frames, dim=1), frames[self.tool_carrier] @ self.tool
 
 
 def tool_frame(robot: Robot) -> Array:
