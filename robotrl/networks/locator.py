@@ -18,6 +18,7 @@ LANDMARKS = 4
 PALM = 0.08  # metres back from the tool, for an arm of the SO-101's size
 HIDDEN = (128, 128)
 AVERAGED_STEPS = 16.0
+MARGIN = 0.1  # metres round the workspace
 NEAREST = 0.01  # metres ahead of a camera
 SMALL_MISS = 0.1  # of half the picture; misses are also seen magnified, up to about this size
 
@@ -61,6 +62,7 @@ class Locator(Term):
     provides = "object_pos"
     mirror = SCALAR * 3
     middle: Tensor
+    reach: Tensor
 
     def __init__(self, robot: Robot, vision: Vision) -> None:
         super().__init__()
@@ -68,6 +70,7 @@ class Locator(Term):
         self.pinholes = torch.nn.ModuleList(Pinhole(robot.cameras[name], vision.size) for name in names)
         self.kinematics, self.length = Kinematics(robot), size_of(robot).length
         self.constant("middle", np.mean(robot.workspace, axis=1) * (1, 1, 0))
+        self.constant("reach", np.ptp(robot.workspace, axis=1) * (0.5, 0.5, 1) + MARGIN * self.length)
         misses, lasting = 2 * LANDMARKS * len(names), 2 * (LANDMARKS - 1) * len(names)
         self._memory_parts = [3, 3, lasting, 1]
         self.memory_size = sum(self._memory_parts)
@@ -78,7 +81,9 @@ class Locator(Term):
         return last + NEAR * self.length * self.mlp(clues)
 
     def remember(self, signals: Signals, memory: Tensor) -> Tensor:
-        return torch.cat([signals["object_pos"] - self.middle, self._clues(signals, memory)[2]], dim=1)
+        """Within bounds, since an estimate far outside what was trained on can run away."""
+        offset = torch.minimum(torch.maximum(signals["object_pos"] - self.middle, -self.reach), self.reach)
+        return torch.cat([offset, self._clues(signals, memory)[2]], dim=1)
 
     def _clues(self, signals: Signals, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The last estimate, the network's input, and the rest of the next memory."""
