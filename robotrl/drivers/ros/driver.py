@@ -5,6 +5,7 @@ import time
 import rclpy
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.task import Future
 
 from robotrl.drivers.ros.flight import RosFlightDriver
 from robotrl.drivers.ros.link import NAME_NOT_YET_KNOWN, RosLink
@@ -75,9 +76,12 @@ class RosDriver(RosLink[JointCommand], Driver):
                 client = node.create_client(GetParameters, f"{listener}/get_parameters")
                 if not client.wait_for_service(SERVICE_DISCOVERY):
                     continue
-                answer = client.call_async(GetParameters.Request(names=["joints"]))
-                rclpy.spin_until_future_complete(node, answer, executor, timeout)
-                if not answer.done():
+                # A server drops its answer to a client that it has not discovered yet, so it is asked again.
+                answers, deadline = list[Future](), time.monotonic() + timeout
+                while not any(answer.done() for answer in answers) and time.monotonic() < deadline:
+                    answers.append(client.call_async(GetParameters.Request(names=["joints"])))
+                    rclpy.spin_until_future_complete(node, answers[-1], executor, SERVICE_DISCOVERY)
+                if (answer := next((answer for answer in answers if answer.done()), None)) is None:
                     raise InputError(f"{listener} subscribes to {self._commands}, and does not say which joints it has")
                 theirs = [name for value in answer.result().values for name in value.string_array_value]
                 if theirs and theirs != order:
