@@ -13,16 +13,20 @@ from pathlib import Path
 import pytest
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import ListParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from robotrl.runtime.profile import Ramps, Thresholds, load_profile, save_profile
+from robotrl.drivers.ros.messages import take
+from robotrl.runtime.profile import Ramps, load_profile, save_profile
 from tests.support.policies import write_policy
 
 ROOT = Path(__file__).parents[2]
-TIMEOUT = 60
+TIMEOUT = 120
+# Time limits that a busy machine keeps. Simulated time needs them too: it waits for nobody until a command has come.
+PATIENT = {"max_age": 20.0, "max_lateness": 20.0, "max_object_age": 20.0, "max_image_age": 20.0, "max_scan_age": 20.0}
 
 # Killed nodes linger in the graph, so each test has a domain of its own.
 _domains = itertools.count(os.getpid())
@@ -63,13 +67,16 @@ def open_graph(folder):
             yield opened
 
 
-def patient_profile(folder, based_on="ros", **changes):
-    """A shipped profile, with short ramps, and time limits that a busy machine keeps."""
-    limits = Thresholds(max_age=2.0, max_lateness=1.5, command_timeout=1.0, max_scan_age=2.0, max_neighbor_age=2.0)
-    ramps = Ramps(rise=0.2, settle=0.1, lower=0.2, fade=0.1)
-    changes = {"limits": limits, "ramps": ramps} | changes
-    save_profile(dataclasses.replace(load_profile(based_on), **changes), folder / "ros.yaml")
-    return folder / "ros.yaml"
+def patient_profile(folder, based_on="ros", limits=(), **changes):
+    """A shipped profile, with short ramps, and no time limit that a busy machine breaks but those in `limits`."""
+    profile = load_profile(based_on)
+    limits = PATIENT | {"command_timeout": 5.0, "max_neighbor_age": 20.0} | dict(limits)
+    changes = {"ramps": Ramps(rise=0.2, settle=0.1, lower=0.2, fade=0.1)} | changes
+    profile = dataclasses.replace(profile, limits=dataclasses.replace(profile.limits, **limits), **changes)
+    if profile.driver == "ros":
+        profile = dataclasses.replace(profile, connection={"discovery_timeout": TIMEOUT} | profile.connection)
+    save_profile(profile, folder / f"{based_on}.yaml")
+    return folder / f"{based_on}.yaml"
 
 
 class Graph:
@@ -81,7 +88,7 @@ class Graph:
         self.node = rclpy.create_node("test", context=self.context)
         self.executor = SingleThreadedExecutor(context=self.context)
         self.executor.add_node(self.node)
-        self.processes, self._clients = [], {}
+        self.processes, self._clients, self._records = [], {}, []
         self.diagnostics = self.record(DiagnosticArray, "/diagnostics")
 
     def spawn(self, workspace, *command):
@@ -106,7 +113,8 @@ class Graph:
 
     def record(self, message_type, topic):
         messages = []
-        self.node.create_subscription(message_type, topic, messages.append, QoSProfile(depth=200))
+        subscription = self.node.create_subscription(message_type, topic, messages.append, QoSProfile(depth=200))
+        self._records.append((subscription, messages))
         return messages
 
     def repeat(self, message, topic):
@@ -121,6 +129,9 @@ class Graph:
             if self.processes and all(process.poll() is not None for process in self.processes):
                 deadline = min(deadline, time.monotonic() + TIMEOUT / 6)
             self.executor.spin_once(timeout_sec=0.01)
+            # The executor takes one message a turn, so after a stall a busy topic would lag behind the diagnostics.
+            for subscription, messages in self._records:
+                messages.extend(take(subscription))
         return result
 
     def call(self, service, service_type=Trigger, **request):
@@ -131,6 +142,7 @@ class Graph:
     def ask(self, service, service_type=Trigger, **request):
         if service not in self._clients:
             self._clients[service] = self.node.create_client(service_type, service)
+            self._await_discovery_by(service.rpartition("/")[0])
         self.wait(self._clients[service].service_is_ready, service)
         return self._clients[service].call_async(service_type.Request(**request))
 
@@ -145,11 +157,12 @@ class Graph:
         self.wait(lambda: wanted.items() <= self.status(node).items(), f"{node} to report {wanted}")
         return self.status(node)
 
-    def start(self, node="/policy"):
+    def start(self, node="/policy", until="running"):
+        """A status is always a little old, so a start may be refused after one that says that all is well."""
         self.wait_for_status(node, state="idle", fault="", warning="")
-        reply = self.call(f"{node}/start")
-        assert reply.success, reply.message
-        self.wait_for_status(node, state="running")
+        self.wait(lambda: self.call(f"{node}/start").success, f"{node} to accept a start")
+        if until:
+            self.wait_for_status(node, state=until)
 
     def exit_status(self, process):
         self.wait(lambda: process.poll() is not None, "the process to end")
@@ -167,5 +180,19 @@ class Graph:
         self.node.destroy_node()
         self.context.shutdown()
 
+    def _await_discovery_by(self, node):
+        """A server drops its answer to a client that it has not discovered yet, and it discovers them in order."""
+        probe, answers = self.node.create_client(ListParameters, f"{node}/list_parameters"), []
+
+        def ask():
+            if probe.service_is_ready():
+                answers.append(probe.call_async(ListParameters.Request()))
+
+        timer = self.node.create_timer(0.2, ask)
+        ask()
+        self.wait(lambda: any(answer.done() for answer in answers), f"{node} to answer")
+        timer.cancel()
+
     def _story(self):
-        return "\n".join([str(self.status()), *(process.output()[-3000:] for process in self.processes)])
+        statuses = [str(self.status(name)) for name in {message.status[0].name for message in self.diagnostics}]
+        return "\n".join([*statuses, *(process.output()[-3000:] for process in self.processes)])

@@ -7,6 +7,9 @@ from xml.etree import ElementTree
 
 import yaml
 
+from robotrl.runtime.profile import Ramps
+from tests.ros.harness import patient_profile
+
 PACKAGE = Path(__file__).parents[2] / "ros2_ws" / "src" / "robotrl_ros" / "robotrl_ros"
 ATTRIBUTES = {
     "launch": set(),
@@ -30,7 +33,7 @@ def launch(graph, workspace, name, **given):
         assert set(element.attrib) <= ATTRIBUTES[element.tag]
     arguments = {arg.get("name"): arg.get("default") for arg in root.iter("arg")}
     if (include := root.find("include")) is not None:  # which sees the arguments of the file that includes it
-        included = re.fullmatch(r"\$\(dirname\)/(\w+)\.launch\.xml", include.get("file"))[1]
+        included = re.fullmatch(r"\$\(dirname\)/([\w-]+)\.launch\.xml", include.get("file"))[1]
         assert root.find("node") is None
         return launch(graph, workspace, included, **arguments | given)
     assert set(given) <= set(arguments)
@@ -58,8 +61,13 @@ def launch(graph, workspace, name, **given):
     return processes
 
 
+def launch_sim(graph, workspace, **given):
+    """With the usual ramps, which a simulated robot needs."""
+    return launch(graph, workspace, "sim", profile=patient_profile(graph.folder, ramps=Ramps()), **given)
+
+
 def swarm_module():
-    """What swarm.launch.py asks which nodes to start."""
+    """What crazyflie-swarm.launch.py asks which nodes to start."""
     spec = importlib.util.spec_from_file_location("swarm", PACKAGE / "swarm.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     return module

@@ -21,7 +21,7 @@ class ScriptedRobot:
             graph.node.create_timer(0.02, self.publish)
 
     def mend(self):
-        self.names, self.silent = list(JOINTS), False
+        self.names, self.silent, self.obeys = list(JOINTS), False, True
         self.position, self.velocity = {}, {}  # by name, for joints that do not obey
         self.quat_xyzw, self.gyro = (0.0, 0.0, 0.0, 1.0), (0.0, 0.0, 0.0)
         self.commands.clear()
@@ -32,7 +32,7 @@ class ScriptedRobot:
 
     def joint_state(self, names):
         position = dict(zip(JOINTS, MANIFEST.default_joint_pos, strict=True))
-        if self.commands:
+        if self.commands and self.obeys:
             position.update(zip(self.commands[-1].name, self.commands[-1].position, strict=True))
         position |= self.position
         names = [names[i] for i in self._random.permutation(len(names))]

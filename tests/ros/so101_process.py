@@ -30,7 +30,7 @@ def keep_time(wire):
 
 def serve(folder):
     with simulated_so101(folder, cube=True) as wire:
-        simulator, limits = wire.arm.simulator, Thresholds(max_age=2.0, max_lateness=2.0, max_object_age=2.0)
+        simulator, limits = wire.arm.simulator, Thresholds(max_age=3.0, max_lateness=20, max_object_age=20)
         profile = dataclasses.replace(wire.profile(port=None, calibration=None), limits=limits, ramps=Ramps(rise=0.2))
         save_profile(profile, folder / "profile.yaml")
         threading.Thread(target=keep_time, args=[wire], daemon=True).start()

@@ -19,6 +19,7 @@ from robotrl.runtime.driver import JointCommand, Setup
 from robotrl.runtime.loop import ControlLoop, ManualClock
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Joint, load_profile
+from tests.ros.harness import TIMEOUT
 from tests.ros.scripted_robot import ScriptedRobot
 from tests.support.policies import JOINTS
 
@@ -34,7 +35,7 @@ def connect(graph, policy_file):
     with contextlib.ExitStack() as stack:
 
         def connect(connection=(), **changes):
-            connection = {"watchdog": False, **dict(connection)}
+            connection = {"watchdog": False, "discovery_timeout": TIMEOUT, **dict(connection)}
             profile = dataclasses.replace(load_profile("ros"), connection=connection, **changes)
             setup = Setup.for_policy(Policy(policy_file), profile, ManualClock(10.0))
             return stack.enter_context(contextlib.closing(open_driver(setup)))
@@ -130,7 +131,7 @@ def test_joints_split_over_two_publishers_are_one_robot_and_age_apart(graph, rob
 
     def rear_is_old(reading):
         driver.setup.clock.advance(0.01)
-        return driver.setup.clock() - reading.arrived["joint_pos"] > 0.5
+        return driver.setup.clock() - reading.arrived["joint_pos"] > 0.5 and reading.missing
 
     reading = reading_where(graph, driver, rear_is_old)
     assert "no new position for the joint 'RL_hip_joint'" in reading.missing

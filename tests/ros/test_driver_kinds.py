@@ -17,12 +17,14 @@ from robotrl.runtime.loop import ControlLoop, ManualClock
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import load_profile
 from robotrl.runtime.rotations import quat_from_rpy
+from tests.ros.harness import TIMEOUT
 from tests.support.policies import ARM, write_arm_policy, write_drone_policy
 
 
 @contextlib.contextmanager
 def connected(policy, **changes):
-    profile = dataclasses.replace(load_profile("ros"), connection={"watchdog": False}, **changes)
+    connection = {"watchdog": False, "discovery_timeout": TIMEOUT}
+    profile = dataclasses.replace(load_profile("ros"), connection=connection, **changes)
     with contextlib.closing(open_driver(Setup.for_policy(Policy(policy), profile, ManualClock(10.0)))) as driver:
         yield driver
 

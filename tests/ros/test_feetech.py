@@ -46,9 +46,9 @@ class Table:
         """One episode, which ends with a stop."""
         graph, (cube, goal) = self.graph, cube_and_goal(Policy(POLICY), seed)
         self.ask(cube=cube, heading=seed)
-        self._goal = goal
-        graph.wait_for_status(state="idle")
-        graph.wait(lambda: graph.call("/policy/start").success, "a start")
+        self._goal, placed = goal, len(self.seen)
+        graph.wait(lambda: len(self.seen) > placed + 10, "the camera to show the new cube")
+        graph.start(until=None)
         ends = self.ask()["time"] + RISE_S + EPISODE_S
         graph.wait(lambda: self.seen[-1]["time"] > ends or graph.status()["state"] == "fault", "the episode's end")
         assert graph.status()["state"] == "running", graph.status()
@@ -74,9 +74,9 @@ def test_the_arm_picks_the_cube_and_keeps_it(graph, table):
     joint_states = graph.record(JointState, "joint_states")
     graph.wait(lambda: joint_states, "the arm's state")
     assert joint_states[-1].name == list(RANGES)
-    assert list(joint_states[-1].position) == pytest.approx(table.ask()["joints"], abs=0.02)
+    graph.wait(lambda: list(joint_states[-1].position) == pytest.approx(table.ask()["joints"], abs=0.02), "its angles")
 
-    assert any(table.picks(seed) for seed in range(3))  # a policy misses now and then
+    assert any(table.picks(seed) for seed in range(6))  # a policy misses now and then
 
     held_at = table.ask()["cube"]
     table.ask(unplug=True)

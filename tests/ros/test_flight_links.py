@@ -1,7 +1,6 @@
 """The policy node flies the shipped policies through real cflib and pymavlink, from the shipped launch files."""
 
 import contextlib
-import dataclasses
 import json
 import math
 import os
@@ -11,8 +10,7 @@ import threading
 import pytest
 from geometry_msgs.msg import PoseStamped
 
-from robotrl.runtime.profile import load_profile, save_profile
-from tests.ros.harness import ROOT
+from tests.ros.harness import ROOT, patient_profile
 from tests.ros.launch_files import launch
 from tests.support.links import LINKS
 
@@ -47,14 +45,11 @@ def vehicles():
 
 
 def launch_node(graph, workspace, link, connection):
-    robot, path = LINKS[link][0], graph.folder / f"{link}.yaml"
-    profile = load_profile(robot)
-    limits = dataclasses.replace(profile.limits, max_age=2.0, max_lateness=1.5)  # that a busy machine keeps
-    save_profile(dataclasses.replace(profile, limits=limits), path)
+    robot = LINKS[link][0]
     with pytest.MonkeyPatch.context() as patch:
         if link == "crazyflie":
             patch.setenv("PYTHONPATH", str(CFLIB), prepend=os.pathsep)
-        launch(graph, workspace, robot, profile=path, namespace=link, **connection)
+        launch(graph, workspace, robot, profile=patient_profile(graph.folder, robot), namespace=link, **connection)
 
 
 @pytest.mark.slow
@@ -68,13 +63,13 @@ def test_each_takes_off_follows_goal_pose_and_lands(vehicles, graph, workspace):
     for link, vehicle in vehicles.items():
         graph.wait_for_status(f"/{link}/policy", state="idle", fault="")
         assert vehicle["on_ground"] and not vehicle["obeying"]
-        assert (reply := graph.call(f"/{link}/policy/start")).success, reply.message
+        graph.start(f"/{link}/policy", until=None)
 
     pose = PoseStamped()
     pose.pose.position.x, pose.pose.position.y, pose.pose.position.z = GOAL
     for link, vehicle in vehicles.items():
         graph.wait_for_status(f"/{link}/policy", state="running")
-        assert vehicle["position"][2] > 0.2
+        graph.wait(lambda vehicle=vehicle: vehicle["position"][2] > 0.2, "it to be in the air")
         graph.repeat(pose, f"/{link}/goal_pose")
     wait_for_all(lambda vehicle: math.dist(vehicle["position"], GOAL) < 0.1, "the goal")
     reached = {link: vehicle["time"] for link, vehicle in vehicles.items()}

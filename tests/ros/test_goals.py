@@ -6,7 +6,7 @@ import pytest
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Odometry
 
-from tests.ros.launch_files import launch
+from tests.ros.launch_files import launch_sim
 
 pytestmark = pytest.mark.slow
 
@@ -20,14 +20,14 @@ def distance(pose, position):
 
 
 def test_an_arm_picks_the_cube_and_keeps_it_through_a_bad_goal(graph, workspace):
-    launch(graph, workspace, "sim", policy="so101-pick")
+    launch_sim(graph, workspace, policy="so101-pick")
     cube, goal, there = graph.record(PoseStamped, "object_pose"), PoseStamped(), (0.2, 0.06, 0.1)
     graph.wait_for_status(fault_detail="no goal_pos has been given")
     assert not graph.call("/policy/start").success
     move(goal, there)
     graph.repeat(goal, "goal_pose")
     graph.start()
-    graph.wait(lambda: all(distance(seen.pose, there) < 0.025 for seen in cube[-30:]), "the cube to arrive")
+    graph.wait(lambda: cube and all(distance(seen.pose, there) < 0.025 for seen in cube[-30:]), "the cube to arrive")
 
     goal.header.frame_id = "camera"
     assert "the frame 'camera'" in graph.wait_for_status(state="fault", fault="invalid_goal")["fault_detail"]
@@ -37,11 +37,12 @@ def test_an_arm_picks_the_cube_and_keeps_it_through_a_bad_goal(graph, workspace)
 
 
 def test_a_drone_takes_off_follows_its_goal_and_lands_for_one_outside_the_fence(graph, workspace):
-    launch(graph, workspace, "sim", policy="crazyflie-track")
+    launch_sim(graph, workspace, policy="crazyflie-track")
     odometry, goal, there = graph.record(Odometry, "odom"), PoseStamped(), (0.5, -0.3, 0.4)
     move(goal, there)
     graph.repeat(goal, "goal_pose")
     graph.start()
+    graph.wait(lambda: odometry, "odometry")
     graph.wait(lambda: all(distance(seen.pose.pose, there) < 0.1 for seen in odometry[-30:]), "the drone to arrive")
 
     twist = TwistStamped()

@@ -69,17 +69,10 @@ def test_teleop(graph, workspace):
     assert graph.wait(lambda: cmd_vel, "cmd_vel")[0].linear.x == 0.5
 
 
-@pytest.mark.parametrize("name", ["turtlebot3", "turtlebot3_crowd"])
+@pytest.mark.parametrize("name", ["turtlebot3", "turtlebot3-crowd"])
 def test_turtlebot3(graph, workspace, name):
-    launch(
-        graph,
-        workspace,
-        name,
-        sim="true",
-        namespace="burger",
-        place="3,-2",
-        profile=patient_profile(graph.folder, "turtlebot3"),
-    )
+    profile = patient_profile(graph.folder, "turtlebot3")
+    launch(graph, workspace, name, sim="true", namespace="burger", place="3,-2", profile=profile)
     odometry, goal = graph.record(Odometry, "/burger/odom"), PoseStamped()
     graph.repeat(goal, "/burger/goal_pose")
     graph.start("/burger/policy")
@@ -89,9 +82,8 @@ def test_turtlebot3(graph, workspace, name):
 
 
 def test_swarm(graph, workspace):
-    launch(
-        graph, workspace, "swarm", drones=2, namespace="lab", pillars="0,1,0.2", profile=patient_profile(graph.folder)
-    )
+    profile = patient_profile(graph.folder)
+    launch(graph, workspace, "crazyflie-swarm", drones=2, namespace="lab", pillars="0,1,0.2", profile=profile)
     heard = graph.record(Odometry, "/lab/neighbors")
     graph.start("/lab/drone_2/policy")
     graph.wait(lambda: {one.child_frame_id for one in heard} == {"lab/drone_1", "lab/drone_2"}, "both to be heard")

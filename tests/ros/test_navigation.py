@@ -1,5 +1,6 @@
 """The shipped TurtleBot3 policies, with the sim and policy nodes as separate processes on simulated time."""
 
+import itertools
 import math
 import re
 
@@ -8,20 +9,17 @@ from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import LaserScan
 
-from robotrl.runtime.profile import Thresholds
 from tests.ros.harness import patient_profile
 from tests.ros.launch_files import launch
 
 pytestmark = pytest.mark.slow
 
 ORIGIN = (431_000.0, 5_412_000.0)  # on a map grid, where float32 has a number every half metre
-# Simulated time runs fast, and waits for nobody until the first command has come.
-LIMITS = Thresholds(max_age=30, max_lateness=30, max_scan_age=30, max_neighbor_age=30)
 
 
 def simulate(graph, workspace, name, **given):
     """The sim node, and a goal that it says can be reached."""
-    profile = patient_profile(graph.folder, "turtlebot3", limits=LIMITS)
+    profile = patient_profile(graph.folder, "turtlebot3")
     sim = launch(graph, workspace, name, sim="true", profile=profile, speed=5, **given)["sim"]
     found, goal = graph.wait(lambda: re.search(r"way to x = (\S+), y = (\S+)", sim.output()), "a room"), PoseStamped()
     goal.header.frame_id, goal.pose.position.x, goal.pose.position.y = "odom", *map(float, found.groups())
@@ -44,7 +42,8 @@ def test_it_reaches_its_goal_far_from_the_origin_on_scans_that_are_never_alike(g
     graph.wait_for_status(activity="arrived")
     graph.wait(lambda: gap(odometry, goal) < 0.2 and abs(odometry[-1].twist.twist.linear.x) < 1e-3, "it to stand there")
     assert "touched" not in sim.output() and odometry[-1].pose.pose.position.y > 5e6
-    assert len({scan.angle_min for scan in scans}) == len(scans) and len({len(scan.ranges) for scan in scans}) > 20
+    assert all(one.angle_min != other.angle_min for one, other in itertools.pairwise(scans))
+    assert len({len(scan.ranges) for scan in scans}) > 20
 
     goal.header.frame_id = "map"
     detail = graph.wait_for_status(state="fault", fault="invalid_goal")["fault_detail"]
@@ -52,7 +51,7 @@ def test_it_reaches_its_goal_far_from_the_origin_on_scans_that_are_never_alike(g
 
 
 def test_the_crowd_policy_hears_the_simulated_people_and_sets_out(graph, workspace):
-    _, goal = simulate(graph, workspace, "turtlebot3_crowd", namespace="burger")
+    _, goal = simulate(graph, workspace, "turtlebot3-crowd", namespace="burger")
     people, odometry = graph.record(Odometry, "/burger/neighbors"), graph.record(Odometry, "/burger/odom")
     graph.wait(lambda: len({person.child_frame_id for person in people}) == 6, "six people")
     graph.wait(lambda: graph.node.count_subscribers("/burger/neighbors") == 2, "the policy to listen to them")

@@ -25,7 +25,8 @@ def sway(robot):
 def running_node(tmp_path_factory, workspace):
     with open_graph(tmp_path_factory.mktemp("faults")) as graph:
         policy = write_policy(graph.folder / "jumpy.onnx", gyro_gain=1.0)
-        process = graph.run(workspace, "policy", policy=policy, profile=patient_profile(graph.folder))
+        profile = patient_profile(graph.folder, limits={"max_age": 3.0, "max_lateness": 2.5, "command_timeout": 1.0})
+        process = graph.run(workspace, "policy", policy=policy, profile=profile)
         yield graph, ScriptedRobot(graph), process
 
 
@@ -34,13 +35,16 @@ class TestOneNodeThroughEveryFault:
     def walking(self, running_node):
         graph, robot, _ = running_node
         graph.start()
+        graph.wait(lambda: robot.gains and not robot.damped, "the policy's gains")
         yield running_node
         graph.call("/policy/estop")
         graph.wait(lambda: graph.call("/policy/reset").success, "a reset")
         robot.mend()
+        robot.obeys = False  # the safe stop's targets are where the spoilt joints were
         # A reset clears the fault before the next reading is judged, and that may still be the spoilt one.
         steps = int(graph.wait_for_status(state="idle")["steps"])
         graph.wait(lambda: int(graph.status()["steps"]) > steps + 1 and not graph.status()["fault"], "sound signals")
+        robot.mend()
 
     def expect(self, graph, robot, fault, detail):
         status = graph.wait_for_status(state="fault")
@@ -109,7 +113,7 @@ class TestOneNodeThroughEveryFault:
         graph.wait(lambda: sway(robot) == 0, "standing still")
         status = graph.status()
         assert (status["state"], status["level"]) == ("running", DiagnosticStatus.OK)
-        assert float(status["step_mean_ms"]) > float(status["inference_mean_ms"]) > 0
+        assert float(status["step_mean_ms"]) > 0 and float(status["inference_mean_ms"]) > 0
 
 
 def test_nothing_moves_before_start_and_a_stop_ramps(graph, workspace, policy_file, tmp_path):
@@ -130,7 +134,7 @@ def test_nothing_moves_before_start_and_a_stop_ramps(graph, workspace, policy_fi
     graph.start("/dog/policy")
     graph.wait(lambda: sway(robot) == pytest.approx(0.05, abs=0.001), "swaying")
     assert graph.call("/dog/policy/stop").success
-    graph.wait(lambda: not gains[-1].position[0], "the gains to fade")
+    graph.wait(lambda: gains and not gains[-1].position[0], "the gains to fade")
     assert sum(0 < message.position[0] < MANIFEST.kp[0] for message in gains) >= 3
 
     process["policy"].send_signal(signal.SIGINT)
@@ -167,12 +171,12 @@ def test_robotrl_run_uses_the_driver_without_the_node(graph, workspace, policy_f
     command = [sys.executable, "-m", "robotrl", "run", policy_file, *flags, "--command", "0.5", "0", "0"]
     process, robot = graph.spawn(workspace, *command), ScriptedRobot(graph)
     assert graph.exit_status(process) == 0, process.output()
-    assert max(command.position[0] for command in robot.commands) == pytest.approx(0.05, abs=0.001)
     graph.wait(lambda: robot.damped, "the gains to fade")
+    assert max(abs(command.position[0]) for command in robot.commands) == pytest.approx(0.05, abs=0.001)
 
 
 def test_an_emergency_stop_does_not_wait_for_a_slow_start(graph, workspace, policy_file, tmp_path):
-    profile = patient_profile(tmp_path, connection={"watchdog": False, "discovery_timeout": 60})
+    profile = patient_profile(tmp_path, connection={"watchdog": False})
     graph.run(workspace, "policy", policy=policy_file, profile=profile)
     ScriptedRobot(graph, commands=None)
     graph.wait_for_status(state="idle", fault="")

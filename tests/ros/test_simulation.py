@@ -9,7 +9,7 @@ from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
-from tests.ros.launch_files import launch
+from tests.ros.launch_files import launch_sim
 
 
 def seconds(message):
@@ -37,7 +37,7 @@ def height(odometry):
 
 @pytest.mark.slow
 def test_cmd_vel_moves_the_go2_at_that_speed(graph, workspace, makers_go2):
-    launch(graph, workspace, "sim", model=makers_go2)
+    launch_sim(graph, workspace, model=makers_go2)
     odometry, twist = graph.record(Odometry, "odom"), Twist()
     twist.linear.x = 0.5
     graph.repeat(twist, "cmd_vel")
@@ -59,7 +59,7 @@ def test_cmd_vel_moves_the_go2_at_that_speed(graph, workspace, makers_go2):
 
 
 def test_time_going_back_latches_a_fault_in_a_namespace(graph, workspace, policy_file):
-    launch(graph, workspace, "sim", policy=policy_file, namespace="dog")
+    launch_sim(graph, workspace, policy=policy_file, namespace="dog")
     odometry = graph.record(Odometry, "/dog/odom")
     graph.start("/dog/policy")
     assert height(next_seconds(graph, odometry, 0.1)) > 0.22

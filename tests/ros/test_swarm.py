@@ -32,12 +32,13 @@ def test_three_drones_swap_places_and_land_when_one_falls_silent(graph, workspac
     # In a row, so that whoever flew straight would meet another head on.
     starts, goals, names = (-1.2, 0.0, 1.2), (1.2, -1.2, 0.0), [f"/drone_{number}" for number in (1, 2, 3)]
     places = " ".join(f"{x},0" for x in starts)
-    nodes = launch_swarm(graph, workspace, places=places, pillars="0,1.4,0.2", profile=patient_profile(tmp_path))
+    profile = patient_profile(tmp_path, limits={"max_neighbor_age": 3.0})
+    nodes = launch_swarm(graph, workspace, places=places, pillars="0,1.4,0.2", profile=profile)
     publishers = [graph.node.create_publisher(PoseStamped, f"{name}/goal_pose", 1) for name in names]
     for name in names:
         graph.wait_for_status(f"{name}/policy", state="idle", fault="", warning="")
     for name in names:
-        assert (reply := graph.call(f"{name}/policy/start")).success, reply.message
+        graph.start(f"{name}/policy", until=None)
     tracks = [graph.record(Odometry, f"{name}/odom") for name in names]
     for name in names:
         graph.wait_for_status(f"{name}/policy", state="running")

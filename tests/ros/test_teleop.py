@@ -19,8 +19,11 @@ def test_a_game_controller_starts_steers_and_stops(graph, workspace, policy_file
         joy.buttons = [int(button in buttons) for button in range(15)]
 
     def press(buttons, **status):
+        """And again, since a press is lost until the two nodes have discovered each other."""
         hold(*buttons)
+        again = graph.node.create_timer(2.0, lambda: hold() if any(joy.buttons) else hold(*buttons))
         graph.wait_for_status("/dog/policy", **status)
+        again.cancel()
 
     hold(A, LEFT_SHOULDER)
     graph.wait_for_status("/dog/policy", state="idle", fault="")

@@ -59,10 +59,10 @@ def test_the_go2_stands_up_walks_and_lies_down(graph, workspace, go2):
     assert before["commands"] == 0
     assert before["height"] < 0.15
 
-    graph.start()
     twist = Twist()
     twist.linear.x = 0.5
     graph.repeat(twist, "cmd_vel")
+    graph.start()
     go2(seconds=1.5)
     walking = go2(seconds=3.0)
     print(f"twist {walking['twist']}")
@@ -71,9 +71,8 @@ def test_the_go2_stands_up_walks_and_lies_down(graph, workspace, go2):
 
     assert graph.call("/policy/stop").success
     graph.wait_for_status(state="idle", fault="")
-    after = go2()
-    assert after["damped"]
-    assert after["height"] < 0.15
+    graph.wait(lambda: go2()["damped"], "it to be damped")
+    assert go2()["height"] < 0.15
 
 
 @pytest.mark.slow
@@ -82,9 +81,8 @@ def test_the_g1_is_started_twice_walks_and_is_stopped_twice(graph, workspace, g1
     twist = Twist()
     twist.linear.x = 0.5
     graph.repeat(twist, "cmd_vel")
-    graph.wait_for_status(state="idle", fault="")
-    assert graph.call("/policy/start").success
-    assert "lower it" in graph.wait_for_status(state="ready")["message"]
+    graph.start(until="ready")
+    assert "lower it" in graph.status()["message"]
     graph.wait(lambda: g1(seconds=0.1)["hoist"] == "steadying", "it to be lowered")
     g1(seconds=0.3)
 
@@ -97,7 +95,7 @@ def test_the_g1_is_started_twice_walks_and_is_stopped_twice(graph, workspace, g1
     graph.wait_for_status(state="standing")
     assert g1()["hoist"] == "slack" and graph.call("/policy/stop").success
     graph.wait_for_status(state="idle", fault="")
-    assert g1(seconds=0.1)["damped"]
+    graph.wait(lambda: g1()["damped"], "it to be damped")
 
 
 @pytest.mark.slow

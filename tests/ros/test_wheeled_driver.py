@@ -26,7 +26,7 @@ from robotrl.runtime.loop import ManualClock
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import load_profile
 from robotrl.runtime.rotations import quat_from_rpy
-from tests.ros.harness import patient_profile
+from tests.ros.harness import TIMEOUT, patient_profile
 from tests.ros.launch_files import launch
 from tests.support.wheeled import write_wheeled_policy
 
@@ -58,7 +58,7 @@ def standing_robot(graph, scan_frame=""):
 
 @contextlib.contextmanager
 def controlling(policy):
-    connection = {"watchdog": False, "discovery_timeout": 30}
+    connection = {"watchdog": False, "discovery_timeout": TIMEOUT}
     profile, policy = dataclasses.replace(load_profile("ros"), connection=connection, imu=False), Policy(policy)
     setup = Setup.for_policy(policy, profile, ManualClock(10.0))
     with open_controller(policy, setup, None, False, False, False) as (loop, _):
