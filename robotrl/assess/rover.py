@@ -57,8 +57,11 @@ class Rover(Lockstep[TwistCommand]):
         self._height = FURNITURE_HEIGHT * self.drive.lidar_height
         stock = Furniture.stock(rooms.boxes, rooms.posts + people, largest, self._height)
         super().__init__(full_scene(robot, model, ground=stock), conditions)
-        self._first_geom, self._first_person = self.model.ngeom - len(stock), self.model.ngeom - people
-        self.model.geom_size[self._first_person :, 0] = girth
+        self._first_geom = self.model.ngeom - len(stock)
+        self.model.geom_size[self.model.ngeom - people :, 0] = girth
+        self.model.geom_contype[self.model.ngeom - people :] = (
+            0  # they ignore the robot, and would shove it through walls
+        )
         self.model.body_mass[self.scene.base_body] += self.conditions.payload
         self.model.actuator_forcerange[:] *= self.conditions.motor_strength
         for gains in (self.model.actuator_gainprm, self.model.actuator_biasprm):
@@ -141,9 +144,10 @@ class Rover(Lockstep[TwistCommand]):
                     self._place_people()
 
     def _feel(self) -> None:
-        for other in map(max, self.data.contact.geom.tolist()):
-            self.touched |= self._first_geom <= other < self._first_person
-            self.jostled |= other >= self._first_person
+        self.touched |= bool((self.data.contact.geom >= self._first_geom).any())
+        if self._walkers:
+            nearest = np.linalg.norm(self._walkers.motion[:, :2] - self.position[:2], axis=1).min()
+            self.jostled |= bool(nearest < self.drive.radius + self._walkers.settings.radius)
 
     def _cast(self, now: float) -> None:
         pose, height = Pose(*self.position[:2], self.heading), self.drive.lidar_height + ABOVE_ROBOT

@@ -1,7 +1,10 @@
 """A wheeled robot in MuJoCo: the `sim` driver, and `check`."""
 
 import dataclasses
+import json
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,7 +14,6 @@ from robotrl.assess.check.course import run_course
 from robotrl.assess.check.fit import judge_limits, judge_profile, judge_robot
 from robotrl.assess.check.measures import measure_joints
 from robotrl.assess.check.rig import Subject
-from robotrl.commands.run import RunSettings, run
 from robotrl.drivers.controller import open_controller
 from robotrl.robots.description import load_robot
 from robotrl.robots.routes import clearances
@@ -61,13 +63,18 @@ def test_the_crowd_policy_is_told_of_the_simulated_people():
 
 
 @pytest.mark.realtime
-def test_run_drives_to_a_goal_and_says_so(homing, tmp_path):
+def test_run_drives_to_a_goal_without_torch_and_says_so(homing, tmp_path):
     profile = tmp_path / "patient.yaml"
     profile.write_text("driver: sim\nlimits: {max_age: 9, max_lateness: 9}\nramps: {settle: 0}\n")
-    outcome = run(
-        RunSettings(str(homing), str(profile), start=True, goal=(0.17, 0, 0), duration=1, log=tmp_path / "log")
+    script = "import sys; from robotrl.cli import main; sys.exit(main() or 'torch' in sys.modules)"
+    flags = ["--profile", profile, "--log", tmp_path / "log", "--json"]
+    flags += ["--start", "--goal", "0.17", "0", "0", "--duration", "1.5"]
+    done = subprocess.run(
+        [sys.executable, "-c", script, "run", homing, *flags], stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
-    assert (outcome.status, outcome.figures["arrived"], outcome.figures["log_problem"]) == (0, True, None)
+    assert done.returncode == 0, done.stderr
+    figures = json.loads(done.stdout)
+    assert (figures["arrived"], figures["log_problem"]) == (True, None)
 
 
 def test_the_shipped_policy_fits_and_completes_a_short_course(monkeypatch):

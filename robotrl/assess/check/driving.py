@@ -74,14 +74,14 @@ class Driving(Course[Rover]):
             if (fault := self._tick(room.goal, "driving")) or loop.activity == "arrived" or rover.touched:
                 break
         miss = self._miss(room, seconds)
-        if rover.touched and not rover.jostled:
+        if rover.touched:
             return "it touches the furniture", miss
-        if fault and not (rover.jostled or (loop.fault and loop.fault.name == "no_progress")):
+        if fault and not (loop.fault and loop.fault.name == "no_progress"):
             return fault, miss
         loop.stop() if loop.state is State.RUNNING else rig.wait(self.subject.profile.ramps.settle)
         rig.finish(State.STOPPING)
         loop.reset()
-        rolls = np.linalg.norm(rover.base_vel) > AT_REST and not rover.jostled
+        rolls = np.linalg.norm(rover.base_vel) > AT_REST
         return "it still rolls after its stop" * bool(rolls), miss
 
     def _miss(self, room: Room, seconds: float) -> str:
