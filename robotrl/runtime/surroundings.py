@@ -55,6 +55,7 @@ class Surroundings:
         """All of them, as x, y and radius. They last until the next call."""
         rows = np.array(cylinders, float).reshape(-1, 3)
         self._obstacles = np.column_stack([rows, np.ones(len(rows))])
+        self._problems.pop("obstacles", None)
 
     def doubt(self, signal: str, problem: str) -> None:
         """Something is there, and it is not known where. The signal is withheld for as long as that is said."""

@@ -95,6 +95,14 @@ def test_a_neighbour_at_nan_is_named(tmp_path):
     assert "'drone_2' must be 6 finite numbers" in rig.tick()[0].fault.detail
 
 
+def test_obstacles_are_withheld_only_until_all_are_known_again(tmp_path):
+    rig, surroundings = among(write_wheeled_policy(tmp_path / "policy.onnx", neighbors=True), Profile("cart"), Cart)
+    surroundings.doubt("obstacles", "one cannot be placed")
+    assert "one cannot be placed" in rig.loop.start().message
+    surroundings.see_obstacles([])
+    assert rig.loop.start().success
+
+
 def test_rows_of_another_width_are_refused(tmp_path):
     with pytest.raises(InputError, match="neighbors should have rows of 7"):
         Policy(write_swarm_policy(tmp_path / "policy.onnx", width=6))
