@@ -172,7 +172,7 @@ class Console:
 
 
 def status_line(loop: ControlLoop) -> str:
-    parts, step = [loop.state.value.upper()], loop.last
+    parts, step = list(filter(None, [loop.state.value.upper(), loop.activity])), loop.last
     if step is not None and step.signals:
         for name, label in SHOWN.items():
             if name in step.signals:
