@@ -56,7 +56,7 @@ def rooms(options: argparse.Namespace) -> None:
 def crowd(options: argparse.Namespace) -> None:
     for number, name in enumerate(options.policies or ["turtlebot3-crowd"]):
         policy = Policy(name, simulated=True)
-        trained, robot = task_for(policy), robot_for(policy)
+        trained, robot = task_for(policy, "crowd"), robot_for(policy)
         for count in (6, 12):
             task = dataclasses.replace(trained, people=dataclasses.replace(trained.people, count=count))
             journeys(f"{count} people, {name}", task, robot, Player(policy, robot, task), options)

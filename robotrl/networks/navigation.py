@@ -21,6 +21,8 @@ REVERSE_SHARE = 0.5  # of the top speed
 TRAIL_SECONDS = (2.0, 8.0, 30.0)
 SWEPT_SHARE = 1 / 6  # of the circle, to each side of a beam
 RELIEF = 25.0  # metres of way that each metre outside the lane frees
+CREEPING = 0.2  # of the top speed: a neighbour that closes more slowly is lost in the noise
+FORESIGHT = 1.5  # in the time that the robot takes to drive `PERSONAL`
 # In radii of the robot:
 STANDING = 0.4  # from the goal, within which it stands; it slows from twice as far
 FAR = 40.0  # beyond which a goal looks no farther
@@ -43,10 +45,14 @@ def log_ranges(scan: Tensor, radius: float, scan_range: float) -> Tensor:
     return (scan.clamp(radius, scan_range) - HIDDEN * radius).log()
 
 
+def _dot(first: Tensor, second: Tensor) -> Tensor:
+    return (first * second).sum(dim=-1, keepdim=True)
+
+
 def _way(signals: Signals) -> tuple[Tensor, Tensor]:
     """The goal's direction in the world's frame, and its distance."""
     way = (signals["goal_pos"] - signals["base_pos"])[:, :2]
-    distance = ((way * way).sum(dim=1, keepdim=True) + TINY).sqrt()
+    distance = (_dot(way, way) + TINY).sqrt()
     return way / distance, distance
 
 
@@ -128,23 +134,26 @@ class Scan(Term):
 
 
 class Neighbors(SetTerm):
-    """Where each is and how it moves, how near it is, and how fast it closes on where the robot stands."""
+    """Where each is, how it moves, how fast it closes on the robot, and where it will pass if neither turns."""
 
-    signals = ("neighbors", "goal_pos", "base_pos")
+    signals = ("neighbors", "goal_pos", "base_pos", "base_vel")
 
     def __init__(self, chassis: Chassis, count: int, sight: float) -> None:
-        super().__init__(RowSet(count, PLANAR * 3 + SCALAR * 2, mutual=True))
+        super().__init__(RowSet(count, PLANAR * 2 + (PLANAR + SCALAR) * 2 + SCALAR * 2, mutual=True))
         self.personal, self.speed, self.sight = PERSONAL * chassis.radius, chassis.max_speed, sight
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         rows, axis = signals["neighbors"], _way(signals)[0][:, None]
         offset = seen_from(axis, rows[..., :2] - signals["base_pos"][:, None, :2]) / self.personal
         velocity = seen_from(axis, rows[..., 3:5]) / self.speed
-        distance = ((offset * offset).sum(dim=2, keepdim=True) + TINY).sqrt()
+        parting = velocity - seen_from(axis, signals["base_vel"][:, None, :2]) / self.speed
+        soon = (-_dot(offset, parting) / (_dot(parting, parting) + CREEPING**2)).clamp(0, FORESIGHT)
+        distance, passing = (_dot(offset, offset) + TINY).sqrt(), offset + parting * soon
         nearness, direction = 4 * (-distance).exp(), offset / distance
-        closing = -(direction * velocity).sum(dim=2, keepdim=True)
+        threat = 4 * (-2 * _dot(passing, passing) - soon).exp()
+        near, passes = [direction * nearness, nearness], [2 * passing * threat, threat]
+        values = torch.cat([offset / 2, velocity, *near, *passes, soon, -_dot(direction, velocity)], dim=2)
         used = rows[..., 6:] * (self.sight / self.personal - distance).clamp(0, 1)
-        values = torch.cat([offset / 2, velocity, direction * nearness, nearness, closing], dim=2)
         return torch.cat([values * rows[..., 6:], used], dim=2).flatten(1)
 
 
