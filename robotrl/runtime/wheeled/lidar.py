@@ -41,7 +41,8 @@ class Lidar:
 
     def forget(self) -> None:
         self._poses.clear()
-        self._points, self._gaps = np.zeros((0, 2)), np.zeros((0, 2))
+        self._points: Array = np.zeros((0, 2))
+        self._gaps: Array = np.zeros((0, 2))
         self._sweep = self._blur = 0.0
         self._arrived: float | None = None  # of the scan in use
         self._last: float | None = None  # of the last that was looked at

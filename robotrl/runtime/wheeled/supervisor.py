@@ -47,7 +47,7 @@ class WheeledSupervisor(Supervision[TwistCommand]):
         if "scan" in policy.inputs and (manifest.scan_range is None or len(policy.inputs["scan"]) != 1):
             raise InputError(f"{policy.path} must read scan as one row of beams, and give its scan_range")
         self._chassis = chassis = limited(manifest.chassis, driving)
-        self._shapes = {"scan": (LOGGED_BEAMS,)} if driving.stops_short else {}
+        self._shapes: dict[str, tuple[int, ...]] = {"scan": (LOGGED_BEAMS,)} if driving.stops_short else {}
         others = [name for name in (*setup.signals, *setup.perceived) if name not in FLIGHT_SIGNALS]
         self._shapes |= {name: policy.inputs[name] for name in others}
         self._odometry = Sensors({name: (4 if name == "imu_quat" else 3,) for name in FLIGHT_SIGNALS}, None, profile)
@@ -58,7 +58,7 @@ class WheeledSupervisor(Supervision[TwistCommand]):
         super().__init__(policy, setup, dry_run, Destination(policy, profile, driver.locate))
 
         self._journey = Journey(goal_radius(policy, driving), driving.patience)
-        self._origin = np.zeros(3)  # of the frame that the policy is told of
+        self._origin: Array = np.zeros(3)  # of the frame that the policy is told of
         self._previous: tuple[Array, float] | None = None  # the last position, and when it came
         self._held_by = ""
         self._zeros_left = 0
@@ -189,7 +189,7 @@ def goal_radius(policy: Policy, driving: Driving) -> float:
 
 def _from_origin(signals: Signals, origin: Array) -> Signals:
     """A policy computes in float32, whose numbers are half a metre apart at the northing of a map grid."""
-    moved = {name: signals[name] - origin for name in ("base_pos", "goal_pos") if name in signals}
+    moved: Signals = {name: signals[name] - origin for name in ("base_pos", "goal_pos") if name in signals}
     for name in ("neighbors", "obstacles"):
         if name in signals:
             moved[name] = rows = signals[name].copy()
