@@ -23,7 +23,7 @@ from robotrl.learn.runs import RunFolder
 from robotrl.learn.snapshots import Snapshots
 from robotrl.learn.widening import OTHER_SIZES, columns_of, renew_noise, widen
 from robotrl.networks.observe import Observer
-from robotrl.robots.description import Robot
+from robotrl.robots.description import GYM, Robot
 from robotrl.robots.symmetry import Mirror
 from robotrl.tasks.episodes import Step
 
@@ -77,7 +77,8 @@ class Trainer:
     def describe(self) -> str:
         precision = str(self.number_type).removeprefix("torch.")
         worlds = f"{self.recipe.envs} worlds" + f" over {self.ranks.size} ranks" * (self.ranks.size > 1)
-        text = f"{worlds} in {self.sim}, learning on {self.device} in {precision}"
+        worlds += f" in {self.sim}" * (self.robot.name != GYM)
+        text = f"{worlds}, learning on {self.device} in {precision}"
         lopsided = self.robot.kind == "legged" and self._seeks_symmetry() and not self.symmetric
         return text + ", with overlap" * self.recipe.overlap + "; the robot is not symmetric" * lopsided
 
