@@ -16,7 +16,9 @@ FLAT = Mirror.signs(1, -1)
 # A constant that a mirror negates. Networks that are held to symmetry can then still prefer one side, as two drones
 # that meet head on must, and otherwise treat left and right alike.
 HAND = Mirror.signs(-1)
-OWN = VECTOR * 5 + SCALAR + HAND
+# The attitude is left out. A network that sees it learns to damp its own exploration, and when it then decides at
+# every step, that gain makes a slow rate loop ring until the vehicle falls.
+OWN = VECTOR * 3 + SCALAR + HAND
 FARTHEST_GOAL, HIGHEST = 3.0, 1.0  # metres; more is seen as this much
 COURSE_KEPT_WITHIN = 0.2  # metres of the goal, horizontally, where its direction would spin
 FORESIGHT = 1.2  # seconds, within which the closest approach is sought
@@ -89,8 +91,7 @@ class SwarmObserver(Observer):
             torch.where(_is_far(way), way[:, :2], kept + (1 - modelled[:, :1]) * model.turn[:, :2, 0])
         )
         straight = flight.approach_rate * cut(way, flight.reach)
-        turning = (model.turn[:, :, 0] * model.twist[:, 1:2] - model.turn[:, :, 1] * model.twist[:, :1]).T
-        vectors = torch.stack([cut(way, FARTHEST_GOAL).T, straight.T, vel.T, model.turn[:, :, 2].T, turning])
+        vectors = torch.stack([cut(way, FARTHEST_GOAL).T, straight.T, vel.T])
         height = signals["base_pos"].T[2:].clamp(0, HIGHEST)
         own = [course.seen(vectors).flatten(0, 1), height, self.hand * torch.ones_like(height)]
         sets = [term.seen(signals, course) for term in self.sets]

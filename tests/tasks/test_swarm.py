@@ -242,6 +242,12 @@ def test_a_body_counts_only_within_sight(policy, signals, name):
     assert (commands_for(policy, alone | {name: signals[name]}) - commands_for(policy, alone)).abs().max() > 0.01
 
 
+def test_the_network_is_no_part_of_the_attitude_loop(policy, signals):
+    state = policy(signals, torch.zeros(8, policy.state_size))[1]
+    tipped = signals | {name: signals[name] + 0.1 for name in ("imu_quat", "imu_gyro")}
+    assert torch.equal(policy.observe(tipped, state).features, policy.observe(signals, state).features)
+
+
 def test_the_critics_mirror_is_that_of_the_room():
     exact = dataclasses.replace(PROMPT, **dict.fromkeys(("lag_scale", "rate_gain_scale"), (1, 1)))
     exact = dataclasses.replace(exact, link_delay=(0, 0), command_delay=(0, 0))

@@ -29,6 +29,8 @@ OUTSIDE = 1.0  # metres beyond the room's edge, at which a drone has strayed
 LEAST_CELL = 5.0  # radii of the vehicle
 FIRST_RIPENESS = 0.3  # of the pillars, and of what a collision costs, as a training begins
 WRONG_SIDE, LOOKING_AHEAD = 0.5, 6.0  # margins: how far to the right a pass costs most, and from how far away
+# Of the cruising speed. A smaller error costs little, or the policy would hide its exploration by flying flat out.
+EASY_MISS = 0.3
 CRITIC_ROWS = 3  # of the nearest neighbours, and of the nearest obstacles
 
 PPO = {
@@ -37,9 +39,9 @@ PPO = {
     "hold": 5,
     "deviation": 0.3,
     "entropy_weight": 0.005,
-    "rollout_steps": 10,
+    "rollout_steps": 6,
     "epochs": 2,
-    "minibatches": 10,
+    "minibatches": 12,
     "learning_rate": 3e-3,
     "discount": 0.94,
     "trace": 0.8,
@@ -72,7 +74,7 @@ class Swarm(FlightTask):
 
     name: ClassVar[str] = "swarm"
     randomization: ClassVar[Variation] = SwarmRandomization()
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 16_000_000, "envs": 1024, "ppo": PPO}}
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 9_000_000, "envs": 2048, "ppo": PPO}}
 
     episode_seconds: Positive = 7.0
     action: Literal["rates"] = "rates"
@@ -132,8 +134,9 @@ class Swarm(FlightTask):
     def rewards(self, world: Any) -> dict[str, Tensor]:
         weights, ripeness, share = self.weights, self.ripeness(world), world.gaps / self.margin
         low = (1 - world.height / self.margin).clamp(min=0) * world.flown
+        miss = ((world.miss_speed / self.cruise).square() + EASY_MISS**2).sqrt() - EASY_MISS
         return {
-            "approach": weights.approach * (1 - world.miss_speed / (2 * self.cruise)),
+            "approach": weights.approach * (1 - miss / 1.5),
             "precision": weights.precision / (1 + world.distance / 0.1),
             "proximity": -weights.proximity * ((1 - share).clamp(0, 1).square().sum(dim=0) + low.square()),
             "closing": -weights.closing * ((1 - share / 2).clamp(0, 1).square() * world.closing.clamp(0, 5)).sum(dim=0),
