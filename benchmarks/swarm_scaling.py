@@ -1,9 +1,11 @@
-"""What one drone's step costs in rooms of 8 and of 32, with the same number of drones in all."""
+"""One thread's processor time for a drone's step in rooms of 8 and of 32, with the same number of drones in all."""
 
 import argparse
 import dataclasses
 import statistics
 import time
+
+import torch
 
 from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.robots.description import load_robot
@@ -15,9 +17,10 @@ SIZES = (8, 32)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--envs", type=int, default=1024)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--envs", type=int, default=2048)
+    parser.add_argument("--rounds", type=int, default=5)
     given, robot = parser.parse_args(), load_robot("crazyflie")
+    torch.set_num_threads(1)
     trainers = {}
     for drones in SIZES:
         task = dataclasses.replace(Swarm(), room=Room(drones=drones), curriculum=1e-6)
@@ -29,10 +32,10 @@ def main() -> None:
         costs: dict[int, list[float]] = {drones: [] for drones in SIZES}
         for _ in range(given.rounds):
             for drones, trainer in trainers.items():
-                began = time.perf_counter()
+                began = time.process_time()
                 run(trainer)
                 steps = trainer.collector.rollout.reward.numel() * trainer.agent.actor.chunk
-                costs[drones].append(1e6 * (time.perf_counter() - began) / steps)
+                costs[drones].append(1e6 * (time.process_time() - began) / steps)
         few, many = (statistics.median(costs[drones]) for drones in SIZES)
         print(f"{name}: {few:.1f} µs a step with {SIZES[0]} drones, {many:.1f} with {SIZES[1]}: {many / few:.2f} times")
 
