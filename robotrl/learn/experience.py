@@ -49,6 +49,15 @@ def episodes_in(data: Dataset, relived: Demonstrations) -> list[Episode]:
     return found
 
 
+def leave_out_failed_demonstrations(data: Dataset) -> None:
+    """Those of a leader arm that the user marked so. A simulation keeps failures only when asked to."""
+    if data.description.details.get("controller") == "leader":
+        kept = data.success != 0
+        if not kept.any():
+            raise InputError("every demonstration is marked as a failure, so there is nothing to imitate")
+        data.episodes, data.success = data.episodes[kept], data.success[kept]
+
+
 def split(episodes: Sequence[Episode], share: float, seed: int) -> tuple[list[Episode], list[Episode]]:
     """Those to learn from, and the policy's own to judge on. The same ones stay held out as more data sets join."""
     own = [episode for episode in episodes if not episode.demonstrated]
