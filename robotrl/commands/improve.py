@@ -27,6 +27,7 @@ from robotrl.robots.description import builtin_robots
 from robotrl.tasks.arm.unsimulated import Unsimulated
 
 MOST_FRAMES = 2_000_000  # in all; their features are held in memory
+DECISION_FORMAT = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +79,8 @@ def improve(settings: ImproveSettings) -> Outcome:
         decision, lines = {"accepted": verdict.accepted, **verdict._asdict()}, [verdict.explained()]
     if not counts["demonstrations"]:
         lines += ["There were no demonstrations among the data. Name them too: they count for much."]
-    write_atomically(run.path / "decision.json", json.dumps(decision | {"reason": lines[0]}, indent=2).encode())
+    kept = {"format": DECISION_FORMAT, **decision, "reason": lines[0]}
+    write_atomically(run.path / "decision.json", json.dumps(kept, indent=2).encode())
     figures = outcome.figures | counts | decision
     return dataclasses.replace(outcome, figures=figures, text="\n".join([outcome.text, *lines]))
 
