@@ -53,7 +53,8 @@ class Camera(Checked):
         turn, shift = (rotation_matrix(site.quat), site.pos) if self.on_tool else (np.eye(3), np.zeros(3))
         mujoco.mju_mat2Quat(quat, (turn @ self.frame[:3, :3] * TO_MUJOCO).ravel())
         body = (model.body(site.bodyid[0]).name or tool) if self.on_tool else ""
-        return View(self.fovy_deg, tuple((turn @ self.pos + shift).tolist()), tuple(quat.tolist()), body)
+        w, x, y, z = quat.tolist()
+        return View(self.fovy_deg, tuple((turn @ self.pos + shift).tolist()), (w, x, y, z), body)
 
     @staticmethod
     def of_view(view: View, model: mujoco.MjModel, tool: str) -> "Camera":

@@ -93,6 +93,17 @@ def test_a_gpus_way_draws_what_the_cpus_does(so101, camera):
     assert ((sparse - dense).abs() > 0.01).float().mean() < 0.002 < sparse.std()
 
 
+@pytest.mark.parametrize("size", [(45, 60), (4, 4)])
+@pytest.mark.parametrize("height", [0.4, 3, -3])
+def test_the_table_meets_the_backdrop_where_its_depth_ends(so101, size, height):
+    """The camera is askew and turned from the arm, to the horizon, the sky or the table."""
+    simulator, camera = posed(so101, 0), Camera((1, 0, 0.5), (2, 0, height), 60, up=(0, 0.3, 1))
+    red, _, blue = np.moveaxis(simulator.frame(camera, size), 2, 0)
+    expected = mujocos_depth(simulator, camera.view(so101.model, "tool"), size)
+    assert ((red == blue) == (expected > 0)).mean() > 0.999
+    assert np.isclose(simulator.frame(camera, size, depth=True), expected, rtol=2e-4).mean() > 0.999
+
+
 def test_training_the_sim_driver_and_a_shrunk_frame_give_one_picture(so101):
     environment, trained = steady_pictures(so101, BOTH)
     state, simulator = environment.world.state, Simulator(so101, cube=True)

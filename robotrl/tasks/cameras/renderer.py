@@ -66,10 +66,10 @@ class Shot:
 
     def depth(self, raster: Raster) -> Tensor:
         """[worlds, 1, height, width] of metres along the camera's axis, or 0 for nothing. Of one sample a pixel."""
-        nearness = raster.cast(self.planes).bitwise_and_(~self.planes.face_mask).view(torch.float32)
-        return raster.picture(
-            raster.summed(torch.threshold_(nearness, 1 / FARTHEST, torch.inf).reciprocal_())[..., None]
-        )
+        tiles = raster.cast(self.planes)
+        found = tiles.hits.bitwise_and_(~self.planes.face_mask).view(torch.float32)
+        nearness = raster.pasted(raster.table_nearness(self.planes)[:, None], tiles, found)
+        return torch.threshold_(nearness, 1 / FARTHEST, torch.inf).reciprocal_()
 
     def image(self, raster: Raster, looks: Looks) -> Tensor:
         """[worlds, 3, height, width], from 0 to 1. Faces are matt, and cast no shadows."""
@@ -78,11 +78,13 @@ class Shot:
         lit = torch.cat([torch.ones_like(lit[:1]), light.T[2:], lit]).clamp_(min=0)
         colours = torch.cat([colours[:2], colours[2:, None].expand_as(self.facing).flatten(0, 1)])
         shaded = (colours * (looks.ambient + (1 - looks.ambient) * lit)[:, None]).clamp_(0, 1)
+        levels = pad((255 * shaded).round_().short().permute(2, 0, 1), (0, 1)).contiguous()
         # Red, green and blue lie side by side in one integer, with room to add up a pixel's samples.
-        palette = pad((255 * shaded).round_().short().permute(2, 0, 1), (0, 1)).contiguous().view(torch.int64)[..., 0]
-        faces = raster.cast(self.planes).bitwise_and_(self.planes.face_mask).long()
-        sums = raster.summed(palette.gather(1, faces))[..., None].view(torch.int16)
-        return raster.picture(sums[..., :3]).mul_(1 / (255 * raster.samples**2))
+        tiles, palette = raster.cast(self.planes), levels.view(torch.int64).flatten()
+        faces = tiles.hits.bitwise_and_(self.planes.face_mask).add_((len(shaded) * tiles.world).int().view(-1, 1, 1, 1))
+        sums = palette.index_select(0, faces.flatten()).view(faces.shape).sum(dim=1)[..., None].view(torch.int16)
+        means = sums.float().div_(255 * raster.samples**2)[..., :3].permute(0, 3, 1, 2)
+        return raster.pasted(raster.scenery(self.planes, *(levels[:, :2, :3] / 255).unbind(dim=1)), tiles, means)
 
     def shows_cube(self, aspect: float) -> Tensor:
         """Whether enough of it is within the picture, and not behind the arm. `aspect` is width over height."""

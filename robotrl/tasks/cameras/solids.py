@@ -44,7 +44,7 @@ class Solids(Part):
         shown = solid & (model.geom_group < HIDDEN_GROUP) & (colours[:, 3] > 0)
         geoms = np.flatnonzero(shown if shown.any() else solid)
         diagonals = DIAGONALS[: 0 if (model.geom_type[geoms] == SHAPE.mjGEOM_BOX).all() else None]
-        parts = [_slabs(model, rest, geom, diagonals) for geom in geoms]
+        parts = [_slabs(model, rest, geom, diagonals) for geom in geoms.tolist()]
         ways = np.concatenate([np.eye(3), diagonals / np.linalg.norm(diagonals, axis=1, keepdims=True)])
         parts.append((ways, _reach(SHAPE.mjGEOM_BOX, np.full(3, 0.5), ways)[:, None] * (-1, 1), CORNERS / 2))
         for name, values in zip(("normals", "bounds", "corners"), zip(*parts, strict=True), strict=True):
