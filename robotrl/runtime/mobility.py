@@ -32,7 +32,7 @@ class Driving(Checked):
     lidar: Mounting | None = None  # by default, as the driver reports it
     goal_radius: Positive | None = None  # within which it has arrived; by default half the task's
     farthest_goal: Positive = 30.0
-    patience: Positive = 40.0  # for which it may come no nearer to its goal
+    patience: Positive = 75.0  # for which it may come no nearer to its goal; leaving a dead end can take a minute
 
 
 @dataclass(frozen=True)
