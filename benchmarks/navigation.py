@@ -1,7 +1,7 @@
 """The wheeled policies beside their baselines, in the rooms that `robotrl eval` draws.
 
-python benchmarks/navigation.py rooms [POLICY]     beside driving straight and a dynamic-window planner
-python benchmarks/navigation.py crowd [POLICY...]  with 6 and 12 people, beside driving straight
+python benchmarks/navigation.py rooms [POLICY]     beside its rule alone and a dynamic-window planner
+python benchmarks/navigation.py crowd [POLICY...]  with 6 and 12 people, beside the first one's rule alone
 python benchmarks/navigation.py tune               the planner's parameters, in other rooms
 """
 
@@ -14,10 +14,11 @@ from dynamic_window import FIRST_GUESS, DynamicWindow
 from robotrl.assess.evaluation import EVALUATION_SEED_OFFSET
 from robotrl.assess.journeys import Journeys, drive, score_journeys
 from robotrl.assess.stage import Player, robot_for, task_for
-from robotrl.networks.navigation import Bearing
+from robotrl.networks.policy import PolicyModule
 from robotrl.robots.description import Robot, load_robot
 from robotrl.robots.drive import drive_of
 from robotrl.runtime.policy import Policy
+from robotrl.tasks.episodes import Step
 from robotrl.tasks.navigation.navigate import Navigate
 
 # What `tune` found, without and with guidance, in the order of FIRST_GUESS.
@@ -25,9 +26,16 @@ TUNED = {False: list(FIRST_GUESS.values()), True: list(FIRST_GUESS.values())}
 CANDIDATES, KEPT, ROUNDS, TUNING_ROOMS = 16, 4, 5, 48
 
 
-def straight(task: Navigate, robot: Robot):
-    bearing, actuator = Bearing(task.chassis(robot)), task.act(robot)
-    return lambda step: actuator(torch.zeros(len(step.fresh), 2), bearing(step.signals, None))[0]
+def rule_alone(task: Navigate, robot: Robot, worlds: int):
+    """The policy's choice of opening, with no network to correct it."""
+    policy = PolicyModule(task.observe(robot), torch.nn.Identity(), torch.nn.Identity(), task.act(robot))
+    state = torch.zeros(worlds, policy.state_size)
+
+    def control(step: Step) -> dict[str, torch.Tensor]:
+        commands, state[:] = policy.act(policy.observe(step.signals, state), torch.zeros(worlds, 2))
+        return commands
+
+    return control
 
 
 def planner(task: Navigate, robot: Robot, parameters: torch.Tensor, guided: bool) -> DynamicWindow:
@@ -44,7 +52,7 @@ def rooms(options: argparse.Namespace) -> None:
     policy = Policy(options.policies[0] if options.policies else "turtlebot3-navigate", simulated=True)
     task, robot = task_for(policy), robot_for(policy)
     ours = journeys("policy", task, robot, Player(policy, robot, task), options)
-    journeys("straight", task, robot, straight(task, robot), options)
+    journeys("no network", task, robot, rule_alone(task, robot, options.episodes), options)
     for guided, values in TUNED.items():
         controller = planner(task, robot, torch.tensor(values).expand(options.episodes, -1), guided)
         theirs = journeys("dynamic window" + ", guided" * guided, task, robot, controller, options)
@@ -61,7 +69,7 @@ def crowd(options: argparse.Namespace) -> None:
             task = dataclasses.replace(trained, people=dataclasses.replace(trained.people, count=count))
             journeys(f"{count} people, {name}", task, robot, Player(policy, robot, task), options)
             if not number:
-                journeys(f"{count} people, straight", task, robot, straight(task, robot), options)
+                journeys(f"{count} people, no network", task, robot, rule_alone(task, robot, options.episodes), options)
 
 
 def tune(options: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robotrl.errors import InputError
 from robotrl.robots.routes import clearances, filled, route_lengths
@@ -127,7 +128,7 @@ def _furnish(settings: RoomSettings, half: Array, wall: float, random: np.random
     return np.concatenate(boxes, axis=1), scattered(settings.posts, draw(settings.post_radius, settings.posts))
 
 
-def _spread(places: Array, free: Array, spacing: float) -> Array:
+def _spread(places: Array, free: NDArray[np.bool_], spacing: float) -> Array:
     """Each is the first free place that is `spacing` from those before it, or else the farthest from them."""
     room_for, spots = np.where(free, spacing, -1), []
     for _ in range(SPOTS):

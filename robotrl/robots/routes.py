@@ -1,6 +1,7 @@
 """The length of the best way to a goal from everywhere in many rooms. Grids are [x, y, rooms]."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robotrl.runtime.signals import Array
 
@@ -21,7 +22,7 @@ def clearances(x: Array, y: Array, boxes: Array, posts: Array) -> Array:
     return nearest.clip(0)
 
 
-def route_lengths(cost: Array, goal_x: Array, goal_y: Array) -> Array:
+def route_lengths(cost: Array, goal_x: NDArray[np.intp], goal_y: NDArray[np.intp]) -> Array:
     """In cells, each weighed by its `cost`; infinite where there is no way. Steps go in 16 directions.
 
     A sweep carries lengths across the whole grid, so a few in each direction settle them.

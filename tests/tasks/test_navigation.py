@@ -70,13 +70,49 @@ def test_the_mirror_of_the_features_is_that_of_the_world():
 @pytest.mark.parametrize(
     ("goal", "twist"), [((2, 0), (0.22, 0)), ((0, 2), (0, 2)), ((-2, 0), (-0.11, 0)), ((0, 0), (0, 0))]
 )
-def test_an_action_of_zero_heads_for_the_goal_and_stands_there(goal, twist):
+def test_in_the_open_an_action_of_zero_heads_for_the_goal_and_stands_there(goal, twist):
     policy, zeros = bare_policy(Navigate()), torch.zeros(1, 3)
     signals = dict.fromkeys(("base_pos", "base_vel", "imu_gyro"), zeros) | {"scan": torch.full((1, 48), math.inf)}
     signals |= {"imu_quat": torch.eye(4)[:1], "goal_pos": torch.tensor([[*goal, 0.0]])}
     seen = policy.observe(signals, torch.zeros(1, policy.state_size))
     assert seen.features.isfinite().all()
-    assert policy.act(seen, zeros[:, :2])[0]["base_twist"][0].tolist() == pytest.approx(twist, abs=1e-5)
+    assert policy.act(seen, zeros[:, :2])[0]["base_twist"][0].tolist() == pytest.approx(twist, abs=0.01)
+
+
+def standing(ranges, goal=(3.0, 0, 0), people=()):
+    """At the origin, facing along x."""
+    signals = dict.fromkeys(("base_pos", "base_vel", "imu_gyro"), torch.zeros(1, 3))
+    rows = torch.tensor([[*people, *[[0.0] * 7] * (4 - len(people))]])
+    signals |= {"imu_quat": torch.eye(4)[:1], "goal_pos": torch.tensor([goal]), "neighbors": rows}
+    return signals | {"scan": torch.tensor([ranges])}
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_rule_makes_for_a_doorway_and_not_for_a_dropped_beam(side):
+    ranges = [1.0] * 48
+    ranges[0] = 3.5
+    for beam in range(6, 11):
+        ranges[side * beam] = 3.5
+    ahead, left = features(bare_policy(Navigate()), standing(ranges))[0, 2:4].tolist()
+    assert 45 < side * math.degrees(math.atan2(left, ahead)) < 75
+
+
+def test_the_rule_swerves_for_someone_who_will_cross_its_way_and_not_for_one_who_has():
+    def opening(speed):
+        crossing = [0.7, 0.6, 0, 0, speed, 0, 1]
+        return features(bare_policy(Crowd()), standing([3.5] * 48, people=[crossing]))[0, 2]
+
+    assert opening(-0.2) < 0.9 < 0.99 < opening(0.2)
+
+
+def test_the_network_cannot_hold_a_lost_robot_still_and_a_new_goal_makes_it_forget():
+    policy, speeds = bare_policy(Navigate()), []
+    state = torch.zeros(1, policy.state_size)
+    for step in range(61):
+        seen = policy.observe(standing([3.5] * 48, (3.0 + step / 100 if step < 60 else 5.0, 0, 0)), state)
+        commands, state = policy.act(seen, -seen.features[:, 2:4])
+        speeds.append(commands["base_twist"][0, 0].item())
+    assert speeds[:10] == [0] * 10 and speeds[59] == pytest.approx(0.45 * 0.22, abs=0.005) and speeds[60] == 0
 
 
 def test_no_action_asks_too_much_of_a_wheel():
@@ -108,10 +144,11 @@ def test_a_beam_with_no_return_reads_the_range():
 
 def test_driving_straight_ends_in_a_collision_or_at_the_goal():
     task = Navigate(rooms=Crowd.rooms)
-    (environment, step), policy, ends = under_way(task, 16, steps=0), bare_policy(task), torch.zeros(2)
+    (environment, _), ends = under_way(task, 16, steps=0), torch.zeros(2)
+    world = environment.world
     for _ in range(130):
-        commands, _ = policy.act(policy.observe(step.signals, torch.zeros(16, policy.state_size)), torch.zeros(16, 2))
-        step, world = environment.step(commands), environment.world
+        bearing = nn.functional.normalize(seen_from(world.heading, world.goal - world.pos))
+        step = environment.step({"base_twist": bearing * torch.tensor([0.22, 2])})
         assert torch.equal(step.succeeded, world.distance < 0.25) and torch.equal(step.succeeded, step.timed_out)
         assert torch.equal(step.failed, world.scan.amin(dim=1) < 0.124) and not (step.failed & step.fresh).any()
         ends += torch.stack([step.succeeded, step.failed]).sum(dim=1)
@@ -160,20 +197,21 @@ def test_crowd_can_start_from_navigate_and_grow_from_itself():
     source.iterate()
     scramble(source.agent)
     crowd, wider = tiny_learner("crowd"), tiny_learner("crowd", Crowd(neighbors=8), seed=1)
-    nearest = signals | {"neighbors": signals["neighbors"][:, :6]}
+    nearest = signals | {"neighbors": signals["neighbors"][:, :4]}
     widen(crowd.agent, source.checkpoint())
-    torch.testing.assert_close(twist(crowd.agent, nearest), twist(source.agent, signals))
+    alone = signals | {"neighbors": torch.zeros(8, 4, 7)}  # or the rule would swerve for them
+    torch.testing.assert_close(twist(crowd.agent, alone), twist(source.agent, signals))
     scramble(crowd.agent)
     widen(wider.agent, crowd.checkpoint())
-    signals["neighbors"][:, 6:] = 0
+    signals["neighbors"][:, 4:] = 0
     torch.testing.assert_close(twist(wider.agent, signals), twist(crowd.agent, nearest))
 
 
-def test_the_rooms_grow_with_the_robot_and_a_robot_without_a_lidar_is_refused(tmp_path):
+def test_the_rooms_grow_with_the_robot_and_one_without_odometry_is_refused(tmp_path):
     robot = cart(tmp_path / "cart")
     task = Crowd().for_robot(robot)
     assert task.rooms.side == (6.36, 8.49) and task.people.radius == 0.283
     assert (task.rooms.crates, task.rooms.divided, task.people.count) == (2, False, 6)
     learner = tiny_learner("navigate")
-    with pytest.raises(InputError, match="the signal 'scan', which cart does not have"):
+    with pytest.raises(InputError, match="the signal 'base_pos', which cart does not have"):
         type(learner)(robot, learner.recipe)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from robotrl.errors import InputError
-from robotrl.networks.navigation import PLANAR, Neighbors, seen_from
+from robotrl.networks.navigation import FULL_SAY, PLANAR, Neighbors, seen_from
 from robotrl.networks.observe import Term
 from robotrl.robots.rooms import RoomSettings
 from robotrl.robots.symmetry import SCALAR, Mirror
@@ -21,7 +21,7 @@ from robotrl.tasks.scaling import LENGTH
 
 JUDGED = 3  # of the nearest people, whom the critic sees
 LOOKAHEAD = 3.0  # seconds
-CROWD_PPO = PPO | {"memory": "gru", "memory_size": 24, "attention_size": 24, "critic_hidden": (96, 48)}
+CROWD_PPO = PPO | {"memory": "gru", "memory_size": 16, "attention_size": 24, "critic_hidden": (96, 48)}
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,13 @@ class Crowd(Navigate):
     """Reach a goal among people who avoid one another, but not the robot."""
 
     name: ClassVar[str] = "crowd"
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 6_000_000, "envs": 1024, "ppo": CROWD_PPO}}
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 2_000_000, "envs": 1024, "ppo": CROWD_PPO}}
 
+    say_when_lost: Annotated[float, Bounds(0, FULL_SAY)] = FULL_SAY
+    """The network's largest correction, in top speeds, once the robot has lingered: here it must be free to wait."""
     rooms: Annotated[RoomSettings, LENGTH] = RoomSettings(side=(4.5, 6.0), divided=False, walls=0, crates=2, posts=3)
     people: Annotated[PeopleSettings, LENGTH] = PeopleSettings()
-    neighbors: Annotated[int, Bounds(0, 32)] = 6
+    neighbors: Annotated[int, Bounds(0, 32)] = 4
     """Rows of `neighbors`, for the nearest people. With 0 the policy has only its lidar, which sees people too."""
 
     def __post_init__(self) -> None:

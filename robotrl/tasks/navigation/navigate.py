@@ -9,7 +9,16 @@ from torch import Tensor
 from typing_extensions import Self
 
 from robotrl.errors import InputError
-from robotrl.networks.navigation import PLANAR, Bearing, Journey, Scan, TowardsGoal, log_ranges, scan_mirror, seen_from
+from robotrl.networks.navigation import (
+    FULL_SAY,
+    PLANAR,
+    Journey,
+    Outlook,
+    TowardsGoal,
+    log_ranges,
+    scan_mirror,
+    seen_from,
+)
 from robotrl.networks.observe import Observer, Term
 from robotrl.robots.description import Robot
 from robotrl.robots.drive import drive_of
@@ -34,14 +43,14 @@ FURNITURE_HEIGHT = 2.5  # in heights of the lidar
 PPO = {
     "hidden": (128, 96, 64),
     "critic_hidden": (64, 32),
-    "deviation": 0.5,
+    "deviation": 0.35,
     "entropy_weight": 0.003,
     "estimate_weight": 0.5,
-    "rollout_steps": 16,
+    "rollout_steps": 12,
     "epochs": 2,
     "minibatches": 8,
-    "learning_rate": 3e-3,
-    "discount": 0.97,
+    "learning_rate": 2e-3,
+    "discount": 0.96,
     "trace": 0.85,
 }
 
@@ -50,7 +59,7 @@ PPO = {
 class NavigateWeights(Checked):
     safe: NonNegative = 1.0
     """For each step without a collision, which forfeits all later ones."""
-    progress: NonNegative = 0.7
+    progress: NonNegative = 0.8
     """For shortening the best route to the goal at top speed."""
     closeness: NonNegative = 1.0
     """Against coming within `margin` of anything."""
@@ -64,7 +73,7 @@ class Navigate(Task):
     name: ClassVar[str] = "navigate"
     kind: ClassVar[str] = "wheeled"
     randomization: ClassVar[Variation] = DriveRandomization()
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 8_000_000, "envs": 1024, "ppo": PPO}}
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 2_400_000, "envs": 1024, "ppo": PPO}}
 
     control_hz: Annotated[float, Bounds(1, 10_000)] = 5.0
     substeps: Annotated[int, Bounds(1, 1000)] = 20
@@ -81,6 +90,8 @@ class Navigate(Task):
     """Metres from the true goal, at which a journey has succeeded."""
     margin: Annotated[Positive, LENGTH] = 0.12
     """Metres round the robot's disc that it should keep clear."""
+    say_when_lost: Annotated[float, Bounds(0, FULL_SAY)] = 0.55
+    """The network's largest correction, in top speeds, once the robot has lingered or come back to a place."""
     rooms: Annotated[RoomSettings, LENGTH] = RoomSettings()
     fewest_rooms: Annotated[int, Bounds(1, 100_000)] = 16
     """That are drawn at the start; otherwise three for each world. Raise it to learn in few worlds."""
@@ -123,14 +134,15 @@ class Navigate(Task):
         return RoomEnvironment(self, engine, randomization, seed)
 
     def terms(self, chassis: Chassis) -> list[Term]:
-        return [Bearing(chassis), Journey(chassis, self.control_hz), Scan(chassis, self.beams, self.scan_range)]
+        outlook = Outlook(chassis, self.control_hz, self.beams, self.scan_range, self.neighbors_seen > 0)
+        return [outlook, Journey(chassis, self.control_hz)]
 
     def observe(self, robot: Robot) -> Observer:
         """The network also learns to tell the way that the best route leaves, which trains it faster than reward."""
         return Observer([], self.terms(self.chassis(robot)), history=1, estimate=PLANAR)
 
     def act(self, robot: Robot) -> TowardsGoal:
-        return TowardsGoal(self.chassis(robot), drive_of(robot).half_track)
+        return TowardsGoal(self.chassis(robot), drive_of(robot).half_track, self.say_when_lost)
 
     def privileged(self, world: RoomWorld) -> list[tuple[Tensor, Mirror]]:
         """In the body's frame."""
