@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from robotrl.errors import InputError, unknown
+from robotrl.errors import InputError, too_new, unknown
 
 T = TypeVar("T")
 
@@ -64,9 +64,9 @@ def from_mapping(kind: type[T], values: object, source: object, base: T | None =
 
 def refuse_newer_format(values: Mapping[str, Any], newest: int, kind: str, source: object) -> None:
     """Before `from_mapping`, which would complain of a newer file's keys instead."""
-    version = _convert_scalar(int, values.get("format", newest), f"{source}: format")
+    version = _convert_scalar(int, values.get("format", 1), f"{source}: format")
     if version > newest:
-        raise InputError(f"{source} is in {kind} format {version}, which is too new: upgrade robotrl")
+        raise too_new(source, kind, version)
 
 
 def to_mapping(value: Any) -> Any:

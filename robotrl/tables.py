@@ -16,12 +16,15 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from robotrl.errors import InputError
+from robotrl.errors import InputError, too_new
 
+FORMAT = 1  # of every kind of table; a title row or an array may state it
+STATED_FORMAT = re.compile(r"\W*robotrl ([a-z ]{1,20}?)\W+format\W*(\d{1,9})", re.IGNORECASE)
 MAX_ROW_CHARACTERS = 2**16
 MAX_TITLE_ROWS = 50
 SEPARATORS = ",;\t| "
 NUMBER = re.compile(r"[-+]?(\d{1,30}[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,3})?")
+NO_VALUE = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-")
 TIME_WORDS = ("time", "t", "timestamp", "time_stamp", "stamp")
 SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
 SI_UNITS = ("rad", "radians", "rad_s", "m", "m_s", "n", "nm_rad", "n_m_rad", "nms_rad", "n_m_s_rad")
@@ -54,6 +57,12 @@ def look_up(heading: str, known: Mapping[str, Meaning]) -> tuple[Meaning, str] |
             return known[name[: -len(unit) - 1]], unit
     bare, _, unit = re.sub(r"[(\[]", "(", heading).partition("(")
     return (known[plain(bare)], plain(unit)) if plain(bare) in known else None
+
+
+def refuse_newer_table(title_row: str, source: object) -> None:
+    """Such as `# robotrl motion, format 2`, whatever a spreadsheet has made of its comma."""
+    if (stated := STATED_FORMAT.match(title_row)) and int(stated[2]) > FORMAT:
+        raise too_new(source, stated[1], int(stated[2]))
 
 
 @contextmanager
@@ -156,6 +165,7 @@ class Sheet(Generic[Meaning]):
     ) -> tuple[str, list[str], list[Heading[Meaning]]]:
         stranger = ""  # beside the first `time` that stands alone
         for self.row, line in enumerate(itertools.islice(lines, MAX_TITLE_ROWS + 1), 1):
+            refuse_newer_table(line, self.path)
             for separator in SEPARATORS:
                 cells = next(_split(iter([line.lstrip("#% ")]), separator), [])
                 found = ((position, text, look_up(text, known)) for position, text in enumerate(cells))
@@ -187,6 +197,9 @@ def parse_npz(
         if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > limit:
             raise InputError(f"{source} unpacks to more than the limit of {limit:,} bytes")
         with np.load(io.BytesIO(content), allow_pickle=False) as file:
+            stated = np.ravel(file["format"] if "format" in file.files else FORMAT)
+            if stated.dtype.kind in "iuf" and stated.size == 1 and stated.item() > FORMAT:
+                raise too_new(source, "NPZ", int(stated.item()))
             arrays = {key: np.asarray(file[key], float) for key in file.files if key in numbers}
             return arrays | {key: np.ravel(file[key]).astype(str) for key in file.files if key in names}
     except InputError:

@@ -1,4 +1,4 @@
-"""A run folder: all that a training made, and all that is needed to carry it on."""
+"""A run folder: all that a training made, and all that is needed to carry it on or to repeat it."""
 
 import fcntl
 import io
@@ -18,11 +18,13 @@ import yaml
 
 from robotrl import __version__
 from robotrl.errors import InputError
-from robotrl.files import read_bytes, write_atomically
+from robotrl.files import parse_json_object, read_bytes, read_json_text, write_atomically
 from robotrl.robots.description import GYM, Robot, load_robot
+from robotrl.settings import refuse_newer_format
 from robotrl.tasks.own import COPY_FOLDER, Origin, origin_in
 
 FORMAT = 1
+CHECKPOINT_FORMAT = 1
 MAX_CHECKPOINT_BYTES = 4 * 1024**3
 
 
@@ -49,6 +51,8 @@ class RunFolder:
         self.settings = path / "settings.yaml"
         self.robot = path / "robot"
         self.task = path / COPY_FOLDER
+        self.start = path / "start"  # a copy of the run, or just the policy.onnx, that it began from
+        self.teacher = path / "teacher.onnx"  # of its snapshots
         self.checkpoint = path / "checkpoint.pt"
         self.previous_checkpoint = path / "checkpoint-previous.pt"
         self.policy = path / "policy.onnx"
@@ -57,16 +61,11 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any]:
         if not self.summary.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.summary.name}")
-        try:
-            summary = json.loads(read_bytes(self.summary, 1024 * 1024))
-            version = int(summary["format"])
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise InputError(f"{self.summary} is damaged") from error
-        if version > FORMAT:
-            raise InputError(
-                f"{self.path} is in run format {version}, and this robotrl reads {FORMAT}: upgrade robotrl"
-            )
-        return dict(summary)
+        summary = parse_json_object(read_json_text(self.summary, 1024 * 1024), self.summary)
+        refuse_newer_format(summary, FORMAT, "run", self.path)
+        if not all(isinstance(summary.get(key), str) for key in ("robot", "task")):
+            raise InputError(f"{self.summary} is damaged: it names no robot or no task")
+        return summary
 
     def task_origin(self) -> Origin:
         return origin_in(self.read_summary())
@@ -74,8 +73,11 @@ class RunFolder:
     def load_robot(self) -> Robot:
         return load_robot(GYM if self.read_summary().get("robot") == GYM else self.robot)
 
+    def unused(self) -> bool:
+        return not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir()))
+
     def require_unused(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+        if not self.unused():
             raise InputError(f"{self.path} already exists: add --resume to carry it on, or choose another --out")
 
     @contextmanager
@@ -99,24 +101,23 @@ class RunFolder:
         settings: dict[str, Any],
         checkpoint: dict[str, Any],
         task_files: Mapping[str, bytes] | None = None,
+        copies: Mapping[Path, bytes] | None = None,
     ) -> None:
         """All or nothing, so that a full disk leaves no half of a run in the way of the next try."""
         self.require_unused()
         try:
-            for source in robot.files():
-                target = self.robot / source.relative_to(robot.folder)
+            files = {self.robot / source.relative_to(robot.folder): source.read_bytes() for source in robot.files()}
+            files |= {self.task / name: content for name, content in (task_files or {}).items()}
+            for target, content in (files | dict(copies or {})).items():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(target, source.read_bytes())
-            for name, content in (task_files or {}).items():
-                (self.task / name).parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(self.task / name, content)
+                write_atomically(target, content)
             self.write_settings(settings)
             self.save(checkpoint)
             write_atomically(self.summary, json.dumps({"format": FORMAT} | summary, indent=2).encode())
         except BaseException:
-            for folder in (self.robot, self.task):
+            for folder in (self.robot, self.task, self.start):
                 shutil.rmtree(folder, ignore_errors=True)
-            for path in (self.settings, self.checkpoint):
+            for path in (self.settings, self.teacher, self.checkpoint):
                 path.unlink(missing_ok=True)
             raise
 
@@ -125,7 +126,7 @@ class RunFolder:
 
     def save(self, checkpoint: dict[str, Any]) -> None:
         content = io.BytesIO()
-        torch.save(checkpoint, content)
+        torch.save({"format": CHECKPOINT_FORMAT} | checkpoint, content)
         write_atomically(self.checkpoint, content.getvalue(), keep_previous_as=self.previous_checkpoint)
 
     def load(self) -> tuple[dict[str, Any], Path]:
@@ -134,8 +135,12 @@ class RunFolder:
         for path in (self.checkpoint, self.previous_checkpoint):
             try:
                 content = read_bytes(path, MAX_CHECKPOINT_BYTES)
-                if zipfile.ZipFile(io.BytesIO(content)).testzip() is None:  # torch skips the checksums
-                    return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True), path
+                if zipfile.ZipFile(io.BytesIO(content)).testzip() is not None:  # torch skips the checksums
+                    continue
+                checkpoint = dict(torch.load(io.BytesIO(content), map_location="cpu", weights_only=True))
             except Exception:  # damage takes many forms
                 continue
+            refuse_newer_format(checkpoint, CHECKPOINT_FORMAT, "checkpoint", path)
+            checkpoint.pop("format", None)
+            return checkpoint, path
         raise InputError(f"{self.path} has no readable checkpoint")

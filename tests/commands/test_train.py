@@ -203,7 +203,7 @@ def test_init_carries_on_with_changed_rewards_from_a_config_file(finished, go2, 
 
 def test_terrain_comes_from_a_flag_a_config_file_or_the_resumed_run(tmp_path):
     (config := tmp_path / "settings.yaml").write_text("seed: 3")
-    (tmp_path / "run.json").write_text('{"format": 1, "task": "rough"}')
+    (tmp_path / "run.json").write_text('{"format": 1, "robot": "go2", "task": "rough"}')
     (rough := tmp_path / "rough.yaml").write_text("terrain: rough")
     for flags in (["--terrain", "rough"], ["--config", rough], ["--resume", "--out", tmp_path]):
         assert defaults(["go2", "walk", *map(str, flags)])[0].task.name == "rough"

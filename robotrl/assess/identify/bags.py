@@ -15,8 +15,10 @@ from rosbags.typesys import Stores, get_typestore
 from robotrl.assess.identify.windows import Sample
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import Robot
+from robotrl.runtime.recorder_messages import FORMAT
 from robotrl.runtime.rotations import rotation_matrix
 from robotrl.runtime.signals import Array, rotor_names
+from robotrl.settings import refuse_newer_format
 
 SUFFIXES = (".mcap", ".db3")
 JOINT_STATE, ARRAY = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"
@@ -56,7 +58,7 @@ def read_bags(path: Path, robot: Robot, named: Mapping[str, str]) -> Iterator[Sa
     decoder = _Decoder(rotor_names(robot.craft.rotors) if robot.craft else robot.joints)
     for part in parts:
         with _refusing_damage(part), Reader(part) as bag:
-            _refuse_dry_run(part)
+            _require_usable(part)
             roles = _roles(bag.connections, kinds, named, part)
             wanted = [connection for connection in bag.connections if connection.topic in roles]
             for connection, nanoseconds, content in bag.messages(wanted) if wanted else ():
@@ -78,11 +80,14 @@ def _refusing_damage(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is not a whole, valid ROS 2 bag: {' '.join(str(error).split())[:200]}") from error
 
 
-def _refuse_dry_run(path: Path) -> None:
+def _require_usable(path: Path) -> None:
+    """By what our own logs say of themselves."""
     if path.suffix == ".mcap":
         with path.open("rb") as file:
             for record in itertools.islice(StreamReader(file, emit_chunks=True).records, 2):
-                if isinstance(record, Metadata) and record.metadata.get("dry_run") == "true":
+                facts = record.metadata if isinstance(record, Metadata) and record.name == "robotrl" else {}
+                refuse_newer_format(facts, FORMAT, "log", path)
+                if facts.get("dry_run") == "true":
                     raise InputError(f"{path} is of a dry run, whose commands were never sent")
 
 

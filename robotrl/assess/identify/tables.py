@@ -10,10 +10,9 @@ import numpy as np
 from robotrl.assess.identify.columns import TIME, Column, Columns
 from robotrl.assess.identify.windows import Sample
 from robotrl.robots.description import Robot
-from robotrl.tables import MAX_TITLE_ROWS, NAME_THE_UNIT, SECONDS, Heading, Sheet, open_lines
+from robotrl.tables import MAX_TITLE_ROWS, NAME_THE_UNIT, NO_VALUE, SECONDS, Heading, Sheet, open_lines
 
 MAX_CSV_BYTES = 4 * 2**30
-NO_VALUE = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-")
 SLOWEST_STEP = 0.5  # seconds; where no two rows are closer, the time is in another unit
 LONGEST_LOG = 1e7  # seconds
 

@@ -13,7 +13,7 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.files import read_bytes, read_json_text
 from robotrl.runtime.signals import Array
-from robotrl.tables import is_npz, parse_npz
+from robotrl.tables import is_npz, parse_npz, refuse_newer_table
 
 MAX_BYTES = 128 * 1024 * 1024  # of the file, and of an NPZ's arrays unpacked
 MAX_STEPS = 50_000
@@ -118,6 +118,7 @@ def _read_csv(path: Path) -> dict[str, Series]:
 
 def _find_header(lines: io.StringIO, path: Path) -> tuple[int, str, list[str]]:
     for number, line in enumerate(itertools.islice(lines, TITLE_LINES), 1):
+        refuse_newer_table(line, path)
         for separator in ",;\t":
             header = [cell.strip() for cell in next(csv.reader([line.lstrip("#")], delimiter=separator), [])]
             if sum(bool(_COLUMN.match(cell)) for cell in header) > 2:

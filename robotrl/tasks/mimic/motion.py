@@ -15,7 +15,7 @@ from robotrl.robots.description import Robot
 from robotrl.robots.shapes import lowest_point
 from robotrl.robots.size import hip_height
 from robotrl.runtime.signals import Array
-from robotrl.tables import parse_npz
+from robotrl.tables import FORMAT, parse_npz
 from robotrl.tasks.mimic.channels import MAX_BYTES, MAX_ROWS, channels_of_npz
 from robotrl.tasks.mimic.keyframes import Keyframes, checked, refuse
 
@@ -39,7 +39,7 @@ class Motion:
         content, poses = io.BytesIO(), ("root_pos", "root_quat", "joint_pos")
         arrays = {name: getattr(self, name).astype(np.float32) for name in poses}
         arrays |= {} if self.loop_start is None else {"loop_start": self.loop_start}
-        np.savez_compressed(content, fps=control_hz, joint_names=robot.joints, **arrays)
+        np.savez_compressed(content, format=FORMAT, fps=control_hz, joint_names=robot.joints, **arrays)
         return content.getvalue()
 
     @staticmethod
