@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import importlib
 import io
 import json
 import os
@@ -14,7 +13,7 @@ from typing import Annotated, Any
 import tyro
 
 from robotrl import __version__
-from robotrl.commands import COMMANDS
+from robotrl.commands import COMMANDS, SPELLINGS, module_of, respelled
 from robotrl.errors import InputError, unknown
 from robotrl.plugins import blame
 from robotrl.settings import flattened, to_mapping
@@ -78,11 +77,7 @@ def _run(arguments: list[str]) -> int:
         return 0
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
-    command = COMMANDS[name]
-    try:
-        module = importlib.import_module(f"robotrl.commands.{name}")
-    except ModuleNotFoundError as error:
-        raise InputError(f"`robotrl {name}` needs the package {error.name}, which is not installed here") from error
+    command, module, flags = COMMANDS[name], module_of(name), respelled(name, flags)
     # A command whose flags depend on its first arguments supplies the defaults for the rest.
     default, flags = module.defaults(flags) if hasattr(module, "defaults") else (tyro.MISSING_NONPROP, flags)
     kind = type(default) if hasattr(module, "defaults") else getattr(module, command.settings)
@@ -103,11 +98,13 @@ def _parse(name: str, kind: type, default: Any, flags: list[str]) -> tuple[Any, 
             ("json", json_flag, False),
         ],
     )
-    complaint = io.StringIO()
+    known = _flags_of(default) if isinstance(default, kind) else None
+    others = [f"{x} also means {flag}." for x, flag in SPELLINGS.get(name, {}).items() if not known or flag in known]
+    complaint, description = io.StringIO(), "\n\n".join([COMMANDS[name].summary, *others])
     try:
         with contextlib.redirect_stderr(complaint):
             parsed, unread = tyro.cli(
-                line, args=flags, prog=f"robotrl {name}", description=COMMANDS[name].summary, return_unknown_args=True
+                line, args=flags, prog=f"robotrl {name}", description=description, return_unknown_args=True
             )
     except SystemExit as stop:
         if not stop.code:
@@ -116,9 +113,12 @@ def _parse(name: str, kind: type, default: Any, flags: list[str]) -> tuple[Any, 
         words = re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f•]", " ", complaint.getvalue()).split()
         raise InputError(re.sub(r" For full helptext.*", "", " ".join(words))) from None
     if unread:
-        known = [f"--{setting}".replace("_", "-") for setting, _ in flattened(to_mapping(parsed.settings))]
-        raise unknown("setting", unread[0].partition("=")[0], [*known, "--json"])
+        raise unknown("setting", unread[0].partition("=")[0], [*_flags_of(parsed.settings), "--json"])
     return parsed.settings, parsed.json
+
+
+def _flags_of(settings: Any) -> list[str]:
+    return [f"--{setting}".replace("_", "-") for setting, _ in flattened(to_mapping(settings))]
 
 
 def _refuse_repeats(kind: type, flags: list[str], prefix: str = "--") -> None:

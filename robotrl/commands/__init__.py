@@ -1,8 +1,10 @@
 """One file a command: its settings, and a function from them to an `Outcome`."""
 
 import argparse
+import importlib
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from robotrl.errors import InputError
@@ -47,7 +49,37 @@ COMMANDS = {
     "calibrate": Command("Find a real robot's joint order, signs, zeros and IMU", "CalibrateSettings", "calibrate"),
     "bench": Command("Time physics and training on this machine, for each engine", "BenchSettings", "bench"),
     "identify": Command("Fit a robot's description to a log of the real one", "IdentifySettings", "identify"),
+    "repeat": Command("Make a run again from its folder, with its own seed or another", "RepeatSettings", "repeat"),
+    "compare": Command("Plot runs by steps and by time, with intervals over seeds", "CompareSettings", "compare"),
 }
+
+# Other spellings of a command's flags, so that a word that one command takes serves in the others too.
+SPELLINGS = {
+    "train": {"--motion": "--task.motion", "--learning-rate": "--ppo.learning-rate"},
+    "record": {"--camera": "--cameras"},
+    "imitate": {
+        "--camera": "--cameras",
+        "--picture-size": "--pictures.size",
+        "--denoise-steps": "--network.denoise-steps",
+    },
+    "finetune": {"--learning-rate": "--ppo.learning-rate"},
+    "improve": {"--validation-share": "--held-out-share"},
+    "distill": {"--cameras": "--camera", "--picture-size": "--size"},
+    "run": {"--duration": "--seconds"},
+}
+
+
+def module_of(command: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"robotrl.commands.{command}")
+    except ModuleNotFoundError as error:
+        raise InputError(f"`robotrl {command}` needs the package {error.name}, which is not installed here") from error
+
+
+def respelled(command: str, flags: list[str]) -> list[str]:
+    """As the command's settings spell them."""
+    parts = (flag.partition("=") for flag in flags)
+    return [SPELLINGS.get(command, {}).get(name, name) + equals + value for name, equals, value in parts]
 
 
 def leading_words(flags: list[str], usage: str, what: str, example: tuple[str, ...]) -> tuple[list[str], list[str]]:

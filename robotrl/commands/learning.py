@@ -25,15 +25,17 @@ from robotrl.export.proof import Recording, describe_policy, export_policy
 from robotrl.files import read_yaml, write_atomically
 from robotrl.learn.launch import Launch
 from robotrl.learn.loop import Learner, learn, stop_requests
+from robotrl.learn.origins import copies_for, data_entry, machine, start_of
 from robotrl.learn.ranks import Ranks
 from robotrl.learn.runs import RunFolder, versions
 from robotrl.learn.trainer import Trainer
 from robotrl.robots.description import GYM, Robot
-from robotrl.settings import Checked, NonNegative, flattened, from_mapping, to_mapping
+from robotrl.settings import Checked, NonNegative, flattened, from_mapping, refuse_newer_format, to_mapping
 from robotrl.tasks.own import origin_entry, reference_to, require_unchanged, sources_of
 from robotrl.tasks.task import Task
 from robotrl.tasks.vetting import vet
 
+SETTINGS_FORMAT = EVALUATION_FORMAT = 1
 CHANGEABLE_ON_RESUME = ("steps", "max_contacts", "cuda_graphs", "overlap")
 
 
@@ -66,13 +68,13 @@ def layered(plain: Options, flags: list[str], latest_run: Callable[[], Path]) ->
     given = early_flags(flags)
 
     def configured(base: Options) -> Options:
-        return base if given.config is None else _overridden(base, given.config, given.task)
+        return base if given.config is None else overridden(base, given.config, given.task)
 
     settings = configured(plain)
     if given.resume or settings.resume:
         run = RunFolder(given.out or settings.out or latest_run())
         run.read_summary()
-        settings = configured(_overridden(plain, run.settings, given.task))
+        settings = configured(overridden(plain, run.settings, given.task))
     return settings
 
 
@@ -82,9 +84,11 @@ def after_restart(options: Options, launch: Launch) -> Options:
     return options if begun is None else dataclasses.replace(options, out=begun, resume=True)
 
 
-def _overridden(base: Options, file: Path, named_task: str | None) -> Options:
+def overridden(base: Options, file: Path, named_task: str | None) -> Options:
     """A file of settings cannot name code to run."""
-    settings = from_mapping(type(base), read_yaml(file), file, base)
+    refuse_newer_format(values := read_yaml(file), SETTINGS_FORMAT, "settings", file)
+    values.pop("format", None)
+    settings = from_mapping(type(base), values, file, base)
     for task in (getattr(settings, name, None) for name in ("task", "task_file")):
         if isinstance(task, str) and plugins.split(task)[0] and named_task is None:
             advice = f"add --task {shlex.quote(task)}"
@@ -154,7 +158,9 @@ def carry_out(
             summary = {"robot": robot.name, "task": task.name, "seed": recipe["seed"], **origin, "versions": used}
             checkpoint = learner.checkpoint()
             if ranks.writes:
-                run.create(robot, summary | origin_entry(task), dict(recipe), checkpoint, sources_of(task))
+                summary |= {"machine": machine(ranks.size)} | origin_entry(task) | data_entry({**recipe, **origin})
+                copies = copies_for(run, start_of(origin), recipe.get("snapshots"))
+                run.create(robot, summary, dict(recipe), checkpoint, sources_of(task), copies)
         launch.begin(run.path)
         if ranks.writes:
             doing = f"Resuming at {learner.steps:,} steps. " * options.resume + f"Training {robot.name} {task.name}"
@@ -213,7 +219,8 @@ def _add_to_report(run: RunFolder, task: Task) -> Outcome:
     print("Evaluating and filming the ONNX file", file=sys.stderr, flush=True)
     evaluation = evaluate(EvalSettings(str(run.path), task=reference_to(task)))
     film = run.path / "video.mp4" if task.kind in SHOWS else None
-    write_atomically(run.path / "evaluation.json", json.dumps(evaluation.figures, indent=2).encode())
+    stored = json.dumps({"format": EVALUATION_FORMAT} | evaluation.figures, indent=2)
+    write_atomically(run.path / "evaluation.json", stored.encode())
     if film:
         play(PlaySettings(str(run.path), video=film, task=reference_to(task)))
     write_report(run, evaluation.figures, film, evaluation.text)

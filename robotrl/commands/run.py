@@ -50,7 +50,7 @@ class RunSettings(Checked):
     """Seconds for which --start waits for the robot to be ready."""
     command: tuple[float, float, float] | None = None
     """A fixed velocity command: forward and left in m/s, yaw rate in rad/s."""
-    duration: Positive | None = None
+    seconds: Positive | None = None
     """Stop and exit after this many seconds of running."""
     model: Path | None = None
     """For the sim driver: an MJCF to simulate in place of the robot's own."""
@@ -66,6 +66,12 @@ class RunSettings(Checked):
     """Play a bounded sweep for `robotrl identify`: in the policy's place, or for a drone on top of it. Needs --log."""
     excite_size: Annotated[float, Bounds(0, 1, low_excluded=True)] = 1.0
     """The sweep's amplitude, as a share of the usual."""
+    duration: tyro.conf.Suppress[Positive | None] = None  # another name for `seconds`
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.duration is not None:
+            object.__setattr__(self, "seconds", self.duration)
 
 
 def run(settings: RunSettings) -> Outcome:
@@ -74,7 +80,7 @@ def run(settings: RunSettings) -> Outcome:
     profile = _profile(settings, policy)
     if settings.excite:
         settings = _for_sweep(settings)
-        policy, profile = excited(policy, profile, settings.duration or USUAL_SECONDS, settings.excite_size)
+        policy, profile = excited(policy, profile, settings.seconds or USUAL_SECONDS, settings.excite_size)
     setup = Setup.for_policy(policy, profile)
     options = settings.log, settings.dry_run, settings.remote, settings.hold_to_run
     with open_controller(policy, setup, *options) as (loop, log_problem):
@@ -92,7 +98,7 @@ def _for_sweep(settings: RunSettings) -> RunSettings:
         raise InputError("--excite is for making a log: add --log FOLDER")
     if settings.dry_run or settings.command is not None:
         raise InputError("--excite moves the robot its own way, so it takes neither --dry-run nor --command")
-    return dataclasses.replace(settings, duration=settings.duration or USUAL_SECONDS)
+    return dataclasses.replace(settings, seconds=settings.seconds or USUAL_SECONDS)
 
 
 def _profile(settings: RunSettings, policy: Policy) -> Profile:
@@ -171,7 +177,7 @@ class _Attendant:
                 loop.steer(settings.command)
             console.listen(POLL_SECONDS)
             console.show(self._problem())
-            leaving = console.quitting or (settings.duration is not None and self.running_seconds >= settings.duration)
+            leaving = console.quitting or (settings.seconds is not None and self.running_seconds >= settings.seconds)
             if leaving:
                 loop.stop(confirms=False)
             if loop.state is State.FAULT and not loop.airborne and (leaving or not console.interactive):

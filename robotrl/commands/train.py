@@ -18,8 +18,6 @@ from robotrl.tasks import find_task
 from robotrl.tasks.terrain.rough import Rough, on_terrain
 from robotrl.tasks.walk import Walk
 
-SHORT_FLAGS = {"--motion": "--task.motion"}
-
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(RunOptions, Recipe):
@@ -32,18 +30,12 @@ class TrainSettings(RunOptions, Recipe):
 
 def defaults(flags: list[str]) -> tuple[TrainSettings, list[str]]:
     (robot, task), flags = leading_words(flags, "train ROBOT TASK", "the robot and the task", ("go2", "walk"))
-    flags = [_in_full(flag) for flag in flags]
     kind = find_task(task, robot, named_by_user=True)
     plain = TrainSettings.of(on_terrain(kind, _terrain(kind, flags))(), robot=robot, **placement(flags))
     settings = layered(plain, flags, lambda: default_folder(robot, plain.task.name, resume=True))
     if settings.robot != robot:
         raise InputError(f"{early_flags(flags).config} is for the robot {settings.robot!r}, not {robot!r}")
     return settings, flags
-
-
-def _in_full(flag: str) -> str:
-    name, equals, value = flag.partition("=")
-    return SHORT_FLAGS.get(name, name) + equals + value
 
 
 def _terrain(kind: type, flags: list[str]) -> str | None:
@@ -55,14 +47,17 @@ def _terrain(kind: type, flags: list[str]) -> str | None:
     return None if named is None else str(named)
 
 
-def train(settings: TrainSettings) -> Outcome:
+def train(settings: TrainSettings, *, kept: Path | None = None) -> Outcome:
+    """`kept` is an earlier run's task/, from which to take what the task reads from files."""
     if on_terrain(kind := type(settings.task), settings.terrain) is not kind:
         raise InputError(f"the task {kind.name} is not for {settings.terrain} ground: give the task Walk() or Rough()")
     launch = this_launch()
     settings = after_restart(settings, launch)
     run = RunFolder(settings.out or default_folder(settings.robot, settings.task.name, settings.resume))
-    robot = robot_of_run(run, load_robot(settings.robot), settings.task, settings.resume)
-    settings = replace(settings, task=settings.task.loaded(robot, run.task if settings.resume else None))
+    robot = load_robot(settings.robot)
+    vetted = settings.task if kept is None else settings.task.loaded(robot, kept)
+    robot = robot_of_run(run, robot, vetted, settings.resume)
+    settings = replace(settings, task=settings.task.loaded(robot, run.task if settings.resume else kept))
     trainer = Trainer(robot, settings, launch.ranks)
     if settings.init is not None and not settings.resume:
         trainer.build_on(RunFolder(settings.init))

@@ -3,7 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import psutil
 import torch
@@ -43,11 +43,15 @@ def require_memory(worlds: int, features: int, sim: str, device: torch.device, r
         )
 
 
-@contextmanager
-def one_torch_thread() -> Iterator[None]:
+def one_torch_thread() -> AbstractContextManager[None]:
     """Torch's idle threads spin, and would take the cores from the physics."""
+    return torch_threads(1)
+
+
+@contextmanager
+def torch_threads(count: int | None) -> Iterator[None]:
     threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(count or threads)
     try:
         yield
     finally:

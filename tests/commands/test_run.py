@@ -98,7 +98,7 @@ def test_a_driver_that_raises_is_a_fault_and_no_traceback(arguments, capfd, monk
         (["--command", "nan", "0", "0"], "command must be a finite number"),
         (["--goal", "0", "0", "1"], "--goal: this policy takes no goal"),
         (["--object", "0", "0", "1"], "--object: this policy reads no object"),
-        (["--duration", "0"], "duration must be above 0"),
+        (["--duration", "0"], "seconds must be above 0"),
     ],
 )
 def test_bad_input_is_one_line(arguments, capfd, flags, complaint):
