@@ -13,7 +13,9 @@ from robotrl.assess.check import driving, guards, wheeled_trial
 from robotrl.assess.check.course import run_course
 from robotrl.assess.check.fit import judge_limits, judge_profile, judge_robot
 from robotrl.assess.check.measures import measure_joints
+from robotrl.assess.check.report import as_page
 from robotrl.assess.check.rig import Subject
+from robotrl.assess.check.verdict import Verdict
 from robotrl.drivers.controller import open_controller
 from robotrl.robots.description import load_robot
 from robotrl.robots.routes import clearances
@@ -52,14 +54,18 @@ def test_the_scan_finds_the_furniture_where_it_is(homing, lidar):
     assert (clearances(*ends, room.boxes[None], room.posts[None])[:, 0] < 0.07 * scan).all()
 
 
-def test_the_crowd_policy_is_told_of_the_simulated_people():
+def test_the_crowd_policy_is_told_of_the_simulated_people_who_walk_through_it():
     policy, clock = Policy("turtlebot3-crowd"), ManualClock()
     setup = Setup.for_policy(policy, load_profile("sim", ["people=3"]), clock)
     with open_controller(policy, setup, None, False, False, False) as (loop, _):
         before = loop.tick().signals["neighbors"]
         clock.advance(0.2)
-        signals = loop.tick().signals
-    assert signals["neighbors"][:, 6].tolist() == [1, 1, 1, 0, 0, 0] and not np.allclose(before, signals["neighbors"])
+        after, rover = loop.tick().signals["neighbors"], loop.driver.simulator
+        assert after[:, 6].sum() == 3 and not np.allclose(before, after) and not rover.jostled
+
+        rover.base_pos[:2] = after[0, :2]
+        rover.step(0.2)
+        assert rover.jostled and not rover.touched and math.dist(rover.base_pos[:2], after[0, :2]) < 0.01
 
 
 @pytest.mark.realtime
@@ -84,7 +90,10 @@ def test_the_shipped_policy_fits_and_completes_a_short_course(monkeypatch):
     assert all(finding.passed for finding in findings), findings
     result = run_course(shipped, traced=True)
     assert not result.problem and "touches no furniture" in result.summary
-    assert 0 < measure_joints(shipped, result.trace)["jitter"]["turn_rate"] < 0.25
+    joints, kind = measure_joints(shipped, result.trace), driving.Driving
+    assert 0 < joints["jitter"]["turn_rate"] < 0.25
+    page = as_page(Verdict(findings, course=result, joints=joints, axes=kind.axes, marks=kind.marks), "a title")
+    assert "what was reached" in page and "the load on each motor" in page
 
 
 def test_a_policy_that_gets_nowhere_and_a_disc_that_is_too_small_fail(tmp_path):
