@@ -6,9 +6,10 @@ from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from robotrl.assess.evaluation import TABLE_HEADER, remarks, table_rows
-from robotrl.assess.pages import Html, heading, page, paragraph, plot, table, video
+from robotrl.assess.pages import Html, heading, page, paragraph, plot, printed, table, video
 from robotrl.files import read_yaml, write_atomically
 from robotrl.learn.metrics import Row, read_metrics
 from robotrl.learn.runs import RunFolder
@@ -32,7 +33,7 @@ def write_report(
         if "worst_velocity_error" in evaluation:
             sections += [table(TABLE_HEADER, table_rows(evaluation)), paragraph(" ".join(remarks(evaluation)))]
         else:
-            sections += [paragraph(line) for line in verdict.splitlines()[1:] if line]
+            sections += [printed(verdict.partition("\n")[2].strip("\n"))]
     if rows:
         sections += [heading("Training"), plot(_curves(rows), "training curves")]
     sections += [heading("Settings"), table(("setting", "value"), flattened(read_yaml(run.settings)))]
@@ -42,7 +43,7 @@ def write_report(
 
 def _curves(rows: list[Row]) -> Figure:
     names, simulated = list(rows[-1]), "reward" in rows[-1]
-    unit, label = (1e6, "million control steps") if simulated else (1, "updates")
+    steps, label = [row["steps"] for row in rows], "control steps" if simulated else "updates"
     costs = [name for name in names if name.startswith("reward/") and min(row[name] for row in rows) < 0]
     panels = {
         "Mean reward": ["reward"] * simulated,
@@ -53,16 +54,17 @@ def _curves(rows: list[Row]) -> Figure:
     }
     panels = {title: shown for title, shown in panels.items() if shown}
     lines = (len(panels) + 1) // 2
-    figure = Figure(figsize=(10.2, 3.5 * lines))
-    figure.subplots_adjust(0.06, 0.14 / lines, 0.99, 1 - 0.1 / lines, wspace=0.16, hspace=0.32)
+    figure = Figure(figsize=(10.2, 4.3 * lines))
+    figure.subplots_adjust(0.07, 0.31 / lines, 0.99, 1 - 0.08 / lines, wspace=0.18, hspace=0.64)
     for index, (title, shown) in enumerate(panels.items()):
         axes = figure.add_subplot(lines, 2, index + 1)
         axes.set_prop_cycle(color=colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)]))
         for name in shown:
-            curve = [row["steps"] / unit for row in rows], [row.get(name, math.nan) for row in rows]
-            axes.plot(*curve, label=name.rpartition("/")[2], linewidth=1.2)
+            values = [row.get(name, math.nan) for row in rows]
+            axes.plot(steps, values, "-" if len(rows) > 1 else "o", label=name.rpartition("/")[2], linewidth=1.2)
         axes.set(title=title, xlabel=label, yscale="log" if title == "Learner" else "linear")
+        axes.xaxis.set_major_formatter(EngFormatter())
         axes.grid(alpha=0.25)
-        if len(shown) > 1:
-            axes.legend(fontsize=8, ncols=2, loc="lower right" if shown is costs else "upper right")
+        if shown != ["reward"]:
+            axes.legend(fontsize=8, ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.18), frameon=False)
     return figure

@@ -9,7 +9,7 @@ from robotrl.assess.check.margins import Margin
 from robotrl.assess.check.measures import is_judged
 from robotrl.assess.check.rig import Finding
 from robotrl.assess.check.verdict import Verdict
-from robotrl.assess.pages import heading, page, paragraph, plot, table
+from robotrl.assess.pages import Html, banner, heading, page, paragraph, plot, table
 
 GOOD, BAD, MARK, UNJUDGED = "#2878b5", "#c8372d", "#444444", "#bbbbbb"
 UNFINISHED = "The later checks were not run, since they mean nothing until this is mended."
@@ -23,8 +23,7 @@ def as_text(verdict: Verdict, title: str) -> str:
 
 
 def as_page(verdict: Verdict, title: str) -> str:
-    header = ("Result", "Check", "Found")
-    sections = [heading(verdict.headline), table(header, _rows(verdict.findings))]
+    sections = [banner(verdict.headline, passed=not verdict.failures), _table(verdict.findings)]
     if not verdict.complete:
         sections.append(paragraph(UNFINISHED))
     if verdict.margins:
@@ -51,12 +50,17 @@ def as_page(verdict: Verdict, title: str) -> str:
         sections += [heading("Engines"), table(names, figures)]
         sections += [paragraph(f"Not run on {engine}: {reason}") for engine, reason in verdict.refusals.items()]
     if verdict.guards:
-        sections += [heading("Guards"), table(header, _rows(verdict.guards))]
+        sections += [heading("Guards"), _table(verdict.guards)]
     return page(title, *sections)
 
 
 def _rows(findings: list[Finding]) -> list[tuple[str, str, str]]:
     return [("ok" if finding.passed else "FAIL", finding.name, finding.detail) for finding in findings]
+
+
+def _table(findings: list[Finding]) -> Html:
+    failed = [number for number, finding in enumerate(findings) if not finding.passed]
+    return table(("Result", "Check", "Found"), _rows(findings), failed)
 
 
 def _margins(margins: list[Margin]) -> Figure:
@@ -91,7 +95,7 @@ def _joints(verdict: Verdict) -> Figure:
     measures, marks = verdict.joints, verdict.marks
     names = list(measures["jitter"])
     figure = Figure(figsize=(10, 1 + 0.24 * len(names)), layout="constrained")
-    columns = figure.subplots(1, len(marks), sharey=True)
+    columns = figure.subplots(1, len(marks), sharey=True, squeeze=False)[0]
     for axes, (measure, (mark, _)) in zip(columns, marks.items(), strict=True):
         shares = np.array(list(measures[measure].values()))
         judged = [is_judged(measure, name, verdict.grippers) for name in names]
