@@ -14,6 +14,7 @@ from robotrl.errors import InputError
 from robotrl.files import read_yaml
 from robotrl.learn.datasets.reader import Dataset, Units, describe, open_dataset
 from robotrl.learn.demonstrations import require_signals
+from robotrl.learn.experience import leave_out_failed_demonstrations
 from robotrl.learn.imitation import ImitationRecipe, Imitator
 from robotrl.learn.runs import RunFolder, default_folder
 from robotrl.learn.seeing import Pictures, with_cameras
@@ -56,6 +57,7 @@ def imitate(settings: ImitateSettings) -> Outcome:
         raise InputError(f"{settings.data} is of the robot {named!r}, which is not built in: name one with --robot")
     robot = load_robot(settings.robot or str(named))
     with open_dataset(settings.data, None if robot.name == GYM else robot, settings.units) as data:
+        leave_out_failed_demonstrations(data)
         task = _task(settings, robot, data)
         run = RunFolder(settings.out or default_folder(robot.name, f"{task.name}-imitated", settings.resume))
         if settings.resume and "cameras" not in read_yaml(run.settings):  # from before videos were read
