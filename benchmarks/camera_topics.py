@@ -18,7 +18,7 @@ from geometry_msgs.msg import PoseStamped
 
 from robotrl.runtime.policy import Policy
 from tests.ros.harness import ROOT, Graph, open_graph
-from tests.ros.launch_files import launch
+from tests.ros.launch_files import launch_sim
 
 
 def place(message: PoseStamped) -> tuple[float, float]:
@@ -65,5 +65,5 @@ if __name__ == "__main__":
         build = [sys.executable, "-m", "colcon", "build", "--base-paths", ROOT / "ros2_ws" / "src"]
         subprocess.run(build, cwd=folder, capture_output=True, check=True)
         chosen = Policy(asked.policy)
-        launch(opened, Path(folder) / "install", "sim", policy=chosen.path.absolute())
+        launch_sim(opened, Path(folder) / "install", policy=chosen.path.absolute())
         push(opened, chosen, asked.episodes)

@@ -18,7 +18,7 @@ from robotrl.runtime.images import depth_signal, image_signal, resized
 from robotrl.runtime.loop import ManualClock
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Thresholds, load_profile, save_profile
-from tests.ros.launch_files import launch
+from tests.ros.launch_files import launch, launch_sim
 from tests.support.cameras import PipeCamera, quarters, write_camera_policy
 from tests.support.feetech import BareServos, on_the_wire
 
@@ -83,7 +83,7 @@ def test_a_webcam_beside_the_feetech_driver_is_published_as_the_policy_sees_it(g
 
 @pytest.mark.slow
 def test_the_camera_policy_pushes_the_cube_through_topics(graph, workspace):
-    launch(graph, workspace, "sim", policy="so101-push-camera", cameras="depth", namespace="arm")
+    launch_sim(graph, workspace, policy="so101-push-camera", cameras="depth", namespace="arm")
     cube, goal, there = graph.record(PoseStamped, "/arm/object_pose"), PoseStamped(), (0.22, 0.06)
     goal.pose.position.x, goal.pose.position.y = there
     graph.repeat(goal, "/arm/goal_pose")
