@@ -100,7 +100,7 @@ def test_sparse_and_falling_metrics(tmp_path, compared):
     [
         b"# train --steps 20 took 3 seconds\nsteps,seconds,reward\n10,1.5,0.25\n20,3,0.5\n",
         "\ufeffCurves;;;\r\n;Samples;Time (ms);Reward\r\n0;10;1500;0,25\r\n;;;\r\n1;2e1;3000;0,5\r\n".encode(),
-        "steps\tseconds\treward\n10\t1.5\t0.25\n20\t3\t0.5".encode("utf-16"),
+        "steps\tseconds\treward\tNotes\n10\t1.5\t0.25\tfine\n20\t3\t0.5\t".encode("utf-16"),
     ],
 )
 def test_curves_as_people_save_them(content, tmp_path):

@@ -16,6 +16,7 @@ from robotrl.errors import InputError
 from robotrl.runtime.signals import Array
 
 MAX_BYTES = 64 * 2**20
+REMARKS = ("", "note", "comment", "remark")  # columns that are passed over
 GROUP, SEED, STEPS, SECONDS = "group", "seed", "steps", "seconds"
 COLUMNS = {GROUP: GROUP, SEED: SEED, STEPS: STEPS, "step": STEPS, "samples": STEPS, SECONDS: SECONDS, "time": SECONDS}
 
@@ -102,7 +103,7 @@ def _without_preface(lines: Iterator[str], path: Path) -> Iterator[str]:
 
 
 def _headings(sheet: tables.Sheet[str]) -> tuple[dict[str, tables.Heading[str]], list[tables.Heading[str]]]:
-    """Those of `COLUMNS`, and the metrics. A column with no name is a spreadsheet's index."""
+    """Those of `COLUMNS`, and the metrics."""
     headings = {heading.position: heading for heading in sheet.headings}
     named: dict[str, tables.Heading[str]] = {}
     for position, text in enumerate(sheet.header):
@@ -113,7 +114,7 @@ def _headings(sheet: tables.Sheet[str]) -> tuple[dict[str, tables.Heading[str]],
             sheet.require_si(heading)
         elif heading.unit:
             raise sheet.refusal(heading, "give plain counts, with no unit")
-        if heading.column:
+        if heading.column.removesuffix("s") not in REMARKS:
             named[heading.column] = heading
     return named, [heading for heading in named.values() if heading.position not in headings]
 
