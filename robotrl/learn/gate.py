@@ -10,7 +10,9 @@ from torch import Tensor
 from robotrl.learn.critics import Dynamics, Value
 from robotrl.learn.experience import Episode, Experience
 
-CERTAINTY = 2.0  # standard errors, which chance exceeds about once in 40 times
+# In standard errors. Chance passes the first about once in 40 times, and the second once in 6: to take a candidate that
+# is only as good costs nothing, and the model sees little of a good policy's gains.
+RANKING_CERTAINTY, GAIN_CERTAINTY = 2.0, 1.0
 HORIZON_SHARE = 0.13  # of the usual episode; the model's errors grow with it
 MOST_STARTS = 10_000
 
@@ -29,7 +31,7 @@ class Verdict(NamedTuple):
 
     @property
     def accepted(self) -> bool:
-        return self.trusted and self.gain > CERTAINTY * self.gain_error
+        return self.trusted and self.gain > GAIN_CERTAINTY * self.gain_error
 
     def explained(self) -> str:
         ranking = (
@@ -67,7 +69,7 @@ class Gate:
         gained = self._reached(new, size) - self._reached(old, size)
         gains = self._episode_means(gained, starts, torch.ones_like(gained))
         gain, error = float(gains.mean()), float(gains.std()) / math.sqrt(len(gains))
-        return Verdict(good, bad, (1 + float(ahead.mean())) / 2, 0.5 + CERTAINTY * chance, gain, error)
+        return Verdict(good, bad, (1 + float(ahead.mean())) / 2, 0.5 + RANKING_CERTAINTY * chance, gain, error)
 
     def _reached(self, network: Any, size: int) -> Tensor:
         """The value after some plans in the model, from each start. Every network gets the same noise."""

@@ -9,7 +9,7 @@ import torch
 from robotrl.errors import InputError
 from robotrl.learn.critics import Dynamics, Value
 from robotrl.learn.experience import Episode, Experience, split
-from robotrl.learn.gate import Gate
+from robotrl.learn.gate import Gate, Verdict
 from robotrl.learn.improvement import ImprovementRecipe, Improver
 from robotrl.learn.machine import seeded
 from tests.support.learners import imitated
@@ -95,6 +95,12 @@ def test_the_gate_passes_only_a_better_policy_and_none_on_shuffled_outcomes():
     blind = fooled.judge(old, Homing(1.0), 1)
     assert blind.ranking < blind.ranking_needed - 0.05 and not blind.accepted
     assert "no estimate can be trusted" in blind.explained()
+
+
+def test_a_gain_counts_only_beyond_its_error_and_with_a_value_function_that_ranks():
+    verdict = Verdict(good=10, bad=10, ranking=0.9, ranking_needed=0.76, gain=0.003, gain_error=0.002)
+    assert verdict.accepted
+    assert not verdict._replace(gain=0.001).accepted and not verdict._replace(ranking=0.7, gain=1.0).accepted
 
 
 def test_what_led_to_a_failure_or_a_takeover_is_not_imitated_and_the_rescue_is():
