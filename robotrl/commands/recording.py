@@ -80,8 +80,7 @@ def record_robot(settings: RecordingSettings) -> Outcome:
             _attend(takes, console, settings.episodes)
     kept, fault = takes.kept, takes.loop.fault if takes.loop.state is State.FAULT else None
     counts = {name: kept[name] for name in ("episodes", "frames", "successes", "failures", "takeovers")}
-    summary = "Recorded {episodes} episodes in {out}: {frames:,} frames, {successes} marked as successes, "
-    summary = (summary + "{failures} as failures, and {takeovers} takeovers.").format(out=out, **counts)
+    summary = f"Recorded in {out}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}."
     if takes.problem:
         raise InputError(f"{takes.problem}. {summary}")
     figures = {"out": str(out), **counts, "fault": fault and fault.name, "fault_detail": fault and fault.detail}

@@ -69,6 +69,9 @@ class Takes:
         """Call it once the loop has ended. An episode that was cut short is dropped, and a whole one kept unmarked."""
         if self.frames and self.ended_in not in (None, State.FAULT):
             self.mark(None)
+        elif self.frames:
+            self.news.put("the episode that was cut short is dropped")
+            self._forget()
         self._jobs.put(None)
         self._thread.join()
 
@@ -149,6 +152,8 @@ class TakesConsole(Console):
         super().show(problem)
 
     def _advise(self) -> str:
+        if self.quitting or self._loop.interrupted is not None:
+            return ""
         if self._takes.frames and self._takes.ended_in is not None:
             return f"the episode has ended: {MARKING_KEYS.replace('end the episode', 'keep it')}"
         if self._loop.state is not State.RUNNING:

@@ -237,6 +237,7 @@ def test_in_real_time_an_episode_is_on_disk_once_marked_and_ctrl_c_drops_only_th
     figures = json.loads(capfd.readouterr().out)
     assert (status, figures["fault"], figures["episodes"], figures["successes"]) == (130, "interrupted", 1, 1)
     assert all(bench.follower.powered)
+    assert "the episode that was cut short is dropped" in said and not any("has ended" in line for line in said)
     for folder in ("data", "as a crash would leave it"):
         with open_dataset(bench.tmp_path / folder, so101) as data:
             assert data.success.tolist() == [1] and data.episodes[0, 1] == figures["frames"]
