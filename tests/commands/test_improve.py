@@ -8,6 +8,7 @@ import pytest
 
 from robotrl.learn.datasets.reader import open_dataset
 from robotrl.learn.datasets.writer import DatasetWriter
+from robotrl.learn.experience import leave_out_failed_demonstrations
 from robotrl.learn.gate import Verdict
 from robotrl.learn.planners import load_planner
 from robotrl.learn.runs import RunFolder
@@ -36,7 +37,7 @@ def folder(tmp_path_factory, so101):
     filmed = ["--cameras", "front", "--picture-size", 16, 16, "--task.episode-seconds", 0.4, "--keep-failures"]
     assert run("record", "so101", "reach", "--episodes", 2, *filmed, "--out", folder / "filmed") == 0
     tiny = ["--steps", 5, "--batch", 8, "--network.hidden", 16, "--pictures.channels", 4, "--pictures.keypoints", 2]
-    shown = write(folder / "shown", so101, [None] * 2, controller="leader")
+    shown = write(folder / "shown", so101, [None, False, True], controller="leader")
     assert run("imitate", shown, *tiny, "--out", folder / "run") == 0
     write(folder / "own", so101, [True, False] * 8 + [None])
     return folder
@@ -53,13 +54,21 @@ def test_a_simulated_recording_holds_its_cameras(folder, so101):
     assert pictures.std() > 10 and (pictures[0] != pictures[1]).any()
 
 
+def test_a_demonstration_marked_as_a_failure_is_not_imitated(folder, so101, capfd, tmp_path):
+    with open_dataset(folder / "shown", so101) as data:
+        leave_out_failed_demonstrations(data)
+        assert data.episodes.tolist() == [[0, 8], [16, 24]]
+    botched = write(tmp_path / "botched", so101, [False], controller="leader", pictures=False)
+    assert "nothing to imitate" in refusal(capfd, "imitate", botched, "--out", tmp_path / "out")
+
+
 @pytest.mark.slow
 def test_out_is_the_old_policy_or_the_new_as_the_gate_says(folder, capfd, monkeypatch, tmp_path):
     words = "improve", folder / "run", folder / "shown", folder / "own", "--out", tmp_path / "out", *BRIEF
     monkeypatch.setattr(Verdict, "accepted", False)
     found = figures(capfd, *words)
     counts = [found[name] for name in ("demonstrations", "successes", "failures", "unmarked", "good", "bad")]
-    assert counts == [2, 8, 8, 1, 4, 4] and found["accepted"] is False
+    assert counts == [3, 8, 8, 1, 4, 4] and found["accepted"] is False
     assert json.loads((tmp_path / "out/decision.json").read_text())["reason"].startswith("Kept the old policy")
     np.testing.assert_array_equal(command_of(tmp_path / "out"), command_of(folder / "run"))
     old, kept = (load_planner(RunFolder(path)).weights for path in (folder / "run", tmp_path / "out"))
