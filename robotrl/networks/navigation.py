@@ -183,7 +183,7 @@ class TowardsGoal(Actuator):
     """The action is added to full speed towards the best opening. The robot turns into that velocity as it drives.
 
     While the robot is lost the action is at most `say_when_lost` long: below 1, it can steer round things, but neither
-    stop nor turn back. No wheel is asked for more than the top speed, so it slows to turn.
+    stop nor turn back, and below 0.5 not even slow down. No wheel is asked for more than the top speed, so it slows to turn.
     """
 
     outputs, mirror = ("base_twist",), PLANAR
@@ -203,7 +203,8 @@ class TowardsGoal(Actuator):
         bearing, opening, lost = self._outlook(offset)
         say = FULL_SAY + (self.say_when_lost - FULL_SAY) * lost.clamp(max=1)
         wanted = opening + action * (say / (_dot(action, action) + TINY).sqrt()).clamp(max=1)
-        wanted = wanted / _dot(wanted, wanted).clamp(min=1).sqrt()
+        speed = (_dot(wanted, wanted) + TINY).sqrt()
+        wanted = wanted * speed.maximum(2 * (1 - say)).clamp(max=1) / speed
         forward, turn = seen_from(bearing * self.conjugate, wanted).split([1, 1], dim=1)
         spare = 1 - self.turn_cost * turn.abs()
         shares = torch.cat([torch.maximum(torch.minimum(forward, spare), -REVERSE_SHARE * spare), turn], dim=1)

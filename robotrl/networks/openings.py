@@ -24,6 +24,7 @@ BERTH = 2.5  # from a neighbour's middle, over which its threat fades
 SOONEST, FORESIGHT = 1.4, 12.0  # from when an encounter counts, and over which its threat fades
 # What a beam scores, beside 1 for bringing the goal nearer by the whole reach:
 OPEN = 0.7  # for being free that far
+BLOCKED = -4.0  # for leaving no way at all; it fades within a few times `SHORT`
 GLIMPSE = 0.11  # for seeing nearer to the goal than the robot could drive, as through a doorway from its side
 LOYAL, MOVING = 0.27, 0.26  # for lying along the last choice, and along the robot's velocity
 TRODDEN = -0.62  # for ending on a new crumb
@@ -82,6 +83,7 @@ class Openings(Part):
         glimpse = (left - remaining(now.ranges.minimum(reach))).clamp(min=0)
         ends, here = self._trodden(now, way)
         score = OPEN * share - left + GLIMPSE * glimpse + loyalty + TRODDEN * ends
+        score = score + BLOCKED * (-way / (SHORT * self.radius)).exp() * (1 - share)
         if now.neighbors is not None:
             score = score + THREAT * self._threat(now.neighbors)
         best = (score / CLOSE_CALL).softmax(dim=1) @ self.units.T

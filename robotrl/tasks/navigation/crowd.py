@@ -13,15 +13,22 @@ from robotrl.networks.observe import Term
 from robotrl.robots.rooms import RoomSettings
 from robotrl.robots.symmetry import SCALAR, Mirror
 from robotrl.runtime.manifest import Chassis
-from robotrl.settings import Bounds
-from robotrl.tasks.navigation.navigate import PPO, Navigate
+from robotrl.settings import Bounds, Positive
+from robotrl.tasks.navigation.navigate import PPO, Navigate, NavigateWeights
 from robotrl.tasks.navigation.people import PeopleSettings
 from robotrl.tasks.navigation.world import RoomWorld
 from robotrl.tasks.scaling import LENGTH
 
 JUDGED = 3  # of the nearest people, whom the critic sees
 LOOKAHEAD = 3.0  # seconds
-CROWD_PPO = PPO | {"memory": "gru", "memory_size": 16, "attention_size": 24, "critic_hidden": (96, 48)}
+CROWD_PPO = PPO | {
+    "discount": 0.97,
+    "deviation": 0.3,
+    "memory": "gru",
+    "memory_size": 16,
+    "attention_size": 24,
+    "critic_hidden": (96, 48),
+}
 
 
 @dataclass(frozen=True)
@@ -29,8 +36,11 @@ class Crowd(Navigate):
     """Reach a goal among people who avoid one another, but not the robot."""
 
     name: ClassVar[str] = "crowd"
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 2_000_000, "envs": 1024, "ppo": CROWD_PPO}}
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 1_000_000, "envs": 1024, "ppo": CROWD_PPO}}
 
+    margin: Annotated[Positive, LENGTH] = 0.3
+    """Metres round the robot's disc that it should keep clear."""
+    weights: NavigateWeights = NavigateWeights(progress=0.3)
     say_when_lost: Annotated[float, Bounds(0, FULL_SAY)] = FULL_SAY
     """The network's largest correction, in top speeds, once the robot has lingered: here it must be free to wait."""
     rooms: Annotated[RoomSettings, LENGTH] = RoomSettings(side=(4.5, 6.0), divided=False, walls=0, crates=2, posts=3)

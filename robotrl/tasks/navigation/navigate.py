@@ -73,7 +73,7 @@ class Navigate(Task):
     name: ClassVar[str] = "navigate"
     kind: ClassVar[str] = "wheeled"
     randomization: ClassVar[Variation] = DriveRandomization()
-    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 2_400_000, "envs": 1024, "ppo": PPO}}
+    recipes: ClassVar[Mapping[str, Mapping[str, Any]]] = {"train": {"steps": 600_000, "envs": 1024, "ppo": PPO}}
 
     control_hz: Annotated[float, Bounds(1, 10_000)] = 5.0
     substeps: Annotated[int, Bounds(1, 1000)] = 20
@@ -90,7 +90,7 @@ class Navigate(Task):
     """Metres from the true goal, at which a journey has succeeded."""
     margin: Annotated[Positive, LENGTH] = 0.12
     """Metres round the robot's disc that it should keep clear."""
-    say_when_lost: Annotated[float, Bounds(0, FULL_SAY)] = 0.55
+    say_when_lost: Annotated[float, Bounds(0, FULL_SAY)] = 0.5
     """The network's largest correction, in top speeds, once the robot has lingered or come back to a place."""
     rooms: Annotated[RoomSettings, LENGTH] = RoomSettings()
     fewest_rooms: Annotated[int, Bounds(1, 100_000)] = 16
