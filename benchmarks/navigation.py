@@ -22,8 +22,11 @@ from robotrl.tasks.episodes import Step
 from robotrl.tasks.navigation.navigate import Navigate
 
 # What `tune` found, without and with guidance, in the order of FIRST_GUESS.
-TUNED = {False: list(FIRST_GUESS.values()), True: list(FIRST_GUESS.values())}
-CANDIDATES, KEPT, ROUNDS, TUNING_ROOMS = 16, 4, 5, 48
+TUNED = {
+    False: [2.59, 0.0203, 0.225, 0.194, 0.711, 0.0344, 3.58, 0.0936, 0.493],
+    True: [1.65, 0.0276, 0.791, 0.281, 0.461, 0.029, 4.4, 0.192, 0.374],
+}
+CANDIDATES, KEPT, ROUNDS, TUNING_ROOMS = 12, 3, 3, 32
 
 
 def rule_alone(task: Navigate, robot: Robot, worlds: int):

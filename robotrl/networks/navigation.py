@@ -183,7 +183,9 @@ class TowardsGoal(Actuator):
     """The action is added to full speed towards the best opening. The robot turns into that velocity as it drives.
 
     While the robot is lost the action is at most `say_when_lost` long: below 1, it can steer round things, but neither
-    stop nor turn back, and below 0.5 not even slow down. No wheel is asked for more than the top speed, so it slows to turn.
+    stop nor turn back, and up to 0.5 not even slow down.
+
+    No wheel is asked for more than the top speed, so it slows to turn.
     """
 
     outputs, mirror = ("base_twist",), PLANAR
