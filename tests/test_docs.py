@@ -29,7 +29,7 @@ SMALL = {
     "train gym": TINY_TRAINING,
     "eval runs/go2-walk": "--episodes 1",
     "play runs/go2-walk(?! .*--video)": "--seconds 0.04",
-    r"run runs/go2-walk --profile sim\b": "--start --duration 0.1",
+    r"run runs/go2-walk --profile sim\b": "--start --seconds 0.1",
     "record so101 pick(?! .*--profile)": "--episodes 2",
     "imitate data/pick": "--steps 2 --batch 8 --network.hidden 16 16",
     "finetune runs/imitated": "--steps 128 --envs 8 --ppo.rollout-steps 4",
