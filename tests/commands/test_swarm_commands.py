@@ -36,7 +36,7 @@ def test_eval_finds_that_the_shipped_swarm_arrives_untouched_in_mujoco(capfd):
 
 
 def test_drones_that_fly_straight_are_found_to_hit_each_other_and_the_pillars():
-    trial = dataclasses.replace(trial_of(Swarm(), "swap"), episode_seconds=3.5)
+    trial = dataclasses.replace(trial_of(Swarm(), "swap", cells=4), episode_seconds=3.5)
     environment = trial.simulate(CRAZYFLIE, 32, 0, conditions(), "light")
     figures = summary(fly_swarm(environment, Player(Policy("crazyflie-track-rates"), CRAZYFLIE, trial)))
     assert figures["touched_drone"] > 16 and figures["touched_pillar"] > 8 and figures["success_rate"] < 0.2
