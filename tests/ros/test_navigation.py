@@ -15,6 +15,7 @@ from tests.ros.launch_files import launch
 pytestmark = pytest.mark.slow
 
 ORIGIN = (431_000.0, 5_412_000.0)  # on a map grid, where float32 has a number every half metre
+ROOM = 19  # the straight way is blocked, and there is no dead end, in which the outcome would hang on timing
 
 
 def simulate(graph, workspace, name, **given):
@@ -32,7 +33,7 @@ def gap(odometry, goal):
 
 
 def test_it_reaches_its_goal_far_from_the_origin_on_scans_that_are_never_alike(graph, workspace):
-    sim, goal = simulate(graph, workspace, "turtlebot3", lidar="lds-02", place="{},{}".format(*ORIGIN))
+    sim, goal = simulate(graph, workspace, "turtlebot3", room=ROOM, lidar="lds-02", place="{},{}".format(*ORIGIN))
     scans = graph.record(LaserScan, "scan")
     graph.start()
     graph.wait_for_status(activity="waiting for a goal")
