@@ -61,7 +61,9 @@ class Viewer:
             for label, (low, high), value in zip(show.sliders, ranges, command, strict=True)
         ]
         self.measured: Any = server.gui.add_text("measured", "", disabled=True)
-        self.insets = {name: server.gui.add_image(inset, name, format="png") for name, inset in insets(stage).items()}
+        self.insets = {
+            name: server.gui.add_image(inset, label=name, format="png") for name, inset in insets(stage).items()
+        }
         # Clicks come on the server's threads, and wait here for the next step.
         self.clicked: deque[Callable[[], object]] = deque()
         for label, action in show.buttons().items():
