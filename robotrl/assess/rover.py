@@ -77,12 +77,14 @@ class Rover(Lockstep[TwistCommand]):
     @property
     def position(self) -> Array:
         """Of the axle's middle, truly, on the floor."""
-        return np.array([*Pose(*self.base_pos[:2], self.heading).of(*self.drive.axle), 0.0])
+        x, y, _ = self.base_pos
+        return np.array([*Pose(x, y, self.heading).of(*self.drive.axle), 0.0])
 
     @property
     def gap(self) -> float:
         """From the disc that holds the robot to the nearest furniture."""
-        nearest = clearances(*self.position[:2, None], self.room.boxes[None], self.room.posts[None])
+        x, y = self.position[:2, None]
+        nearest = clearances(x, y, self.room.boxes[None], self.room.posts[None])
         return float(nearest[0]) - self.drive.radius
 
     def enter(self, room: Room) -> None:
@@ -150,8 +152,8 @@ class Rover(Lockstep[TwistCommand]):
             self.jostled |= bool(nearest < self.drive.radius + self._walkers.settings.radius)
 
     def _cast(self, now: float) -> None:
-        pose, height = Pose(*self.position[:2], self.heading), self.drive.lidar_height + ABOVE_ROBOT
-        self.lidar.advance(self.model, self.data, pose, height, now)
+        (x, y, _), height = self.position, self.drive.lidar_height + ABOVE_ROBOT
+        self.lidar.advance(self.model, self.data, Pose(x, y, self.heading), height, now)
 
     def _sense(self) -> Signals:
         speed, heading = self.data.qvel[self.scene.joint_dofs] @ self.drive.twists[:, 0], self.heading

@@ -26,8 +26,8 @@ HEADER = ("trial", "drones", "untouched", "hit a drone", "hit a pillar", "lost",
 def trial_of(task: Swarm, name: str, **changes: Any) -> Swarm:
     """From rest and all at one height, among the mean number of pillars of its training. `changes` are the room's."""
     room, radius = task.room, PILLAR_RADIUS * task.room.cell
-    plain = {"density": (sum(room.density) / 2,) * 2, "pillar_radius": (radius, radius), "pillar_shift": 0.0}
-    plain |= {"swap_share": SWAP_SHARES[name], "huddle_share": 0.0, "height_spread": 0.0}
+    plain: dict[str, Any] = {"density": (sum(room.density) / 2,) * 2, "pillar_radius": (radius, radius)}
+    plain |= {"pillar_shift": 0.0, "swap_share": SWAP_SHARES[name], "huddle_share": 0.0, "height_spread": 0.0}
     room = dataclasses.replace(room, **plain | changes)
     starts = dataclasses.replace(AT_REST, height=task.starts.height)
     seconds = math.ceil(min(CROSSINGS * 2 * room.half_width / task.cruise, LONGEST_TRIAL))

@@ -83,10 +83,13 @@ class PlanarEngine:
             ((yaw / 2).cos(), zero, zero, (yaw / 2).sin()),
             turned(speed + left * rate, -ahead * rate, cos, sin),
         )
-        base = torch.stack([*place, *quat, *velocity, zero, zero, zero, rate]).T.split([3, 4, 3, 3], dim=1)
+        base = torch.stack([*place, *quat, *velocity, zero, zero, zero, rate]).T
+        pos, turn, vel, gyro = base.split([3, 4, 3, 3], dim=1)
         sane = self._pose.abs().sum(dim=0) < LARGEST_SANE_VALUE  # false for NaN too
         feet = zero.new_zeros(self.worlds, 0, 3)
-        return State(*base, self._angles.T, self._speeds.T, torch.zeros_like(self._speeds.T), feet, ~sane)
+        return State(
+            pos, turn, vel, gyro, self._angles.T, self._speeds.T, torch.zeros_like(self._speeds.T), feet, ~sane
+        )
 
     def reset(self, rows: Rows, pose: Pose) -> None:
         rows.put(self._motion.T, torch.column_stack([*planar_pose(pose, self._axle), pose.joint_pos, pose.joint_vel]))

@@ -133,7 +133,7 @@ class Agent(nn.Module):
 def new_agent(
     robot: Robot, task: Task, settings: PpoSettings, privileged: Mirror, symmetric: bool, device: torch.device
 ) -> Agent:
-    observer, sizes = task.observe(robot), (settings.hidden, settings.critic_hidden, settings.deviation)
+    observer = task.observe(robot)
     features = observer.mirror + privileged if settings.teacher else observer.mirror
     if settings.hold > 1 and settings.memory != "none":
         raise InputError("--ppo.hold does not go with --ppo.memory, which has to run at every step")
@@ -143,4 +143,14 @@ def new_agent(
         features = attention.mirror
     memory = make_memory(settings.memory, features, settings.memory_size, settings.window, privileged)
     parts = (task.act(robot), None, memory, settings.teacher, attention, settings.hold)
-    return Agent(robot, observer, privileged, *sizes, symmetric, device, *parts)
+    return Agent(
+        robot,
+        observer,
+        privileged,
+        settings.hidden,
+        settings.critic_hidden,
+        settings.deviation,
+        symmetric,
+        device,
+        *parts,
+    )

@@ -156,8 +156,8 @@ class CameraStudent:
         shown = self.pictures.draw(self.recipe.batch, self.generator)
         rows = self.lessons.draw(SMALL_PARTS_BATCH * self.recipe.batch, self.generator)
         misses = [
-            encoder.loss(_unpacked(name, shown[name]), shown[f"{name} keypoints"])
-            for name, encoder in self.sight.encoders.items()
+            self.sight.encoder(name).loss(_unpacked(name, shown[name]), shown[f"{name} keypoints"])
+            for name in self.sight.signals
         ]
         signals = {"joint_pos": rows["joint_pos"], "keypoints": rows["features"][:, : len(self.sight.mirror)]}
         moved = rows["memory"][: int(MOVED_SHARE * len(rows["memory"])), :2]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, cast
 
 import torch
 from torch import Tensor, nn
@@ -116,6 +116,9 @@ class Sight(Term):
 
     def forward(self, signals: Signals, memory: Tensor) -> Tensor:
         return self.encode(signals)
+
+    def encoder(self, signal: str) -> Encoder:
+        return cast(Encoder, self.encoders[signal])
 
     def encode(self, pictures: Mapping[str, Tensor]) -> Tensor:
         return torch.cat([encoder(pictures[signal]) for signal, encoder in self.encoders.items()], dim=1)

@@ -189,8 +189,6 @@ def _simulated(profile: Profile) -> Profile:
     """
     profile = dataclasses.replace(profile, ramps=dataclasses.replace(profile.ramps, hoist=None))
     joints = {name: dataclasses.replace(joint, motor="", sign=1, offset=0.0) for name, joint in profile.joints.items()}
-    places = {
-        "flight": dataclasses.replace(profile.flight, origin=(0.0, 0.0)),
-        "nearby": dataclasses.replace(profile.nearby, expected=0),
-    }
-    return dataclasses.replace(profile, joints=joints, imu_rpy_deg=(0.0, 0.0, 0.0), **places)
+    flight = dataclasses.replace(profile.flight, origin=(0.0, 0.0))
+    nearby = dataclasses.replace(profile.nearby, expected=0)
+    return dataclasses.replace(profile, joints=joints, imu_rpy_deg=(0.0, 0.0, 0.0), flight=flight, nearby=nearby)

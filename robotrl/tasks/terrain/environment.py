@@ -46,7 +46,7 @@ class TerrainEnvironment(Environment):
 
     def _relief(self) -> Relief:
         ground = self.engine.scene.ground or Boxes()
-        assert not isinstance(ground, Tiles)
+        assert isinstance(ground, Boxes | HeightField)
         return Surveyed(ground if isinstance(ground, HeightField) else ground.survey(), self.device)
 
     def _usual_start(self, rows: Rows) -> Start:
