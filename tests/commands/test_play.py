@@ -90,6 +90,20 @@ def test_the_viewers_sliders_move_a_goal_and_its_button_starts_again(name, goal)
         assert viewer.show.caption().startswith("episode 2 ")
 
 
+def test_the_viewer_shows_what_a_camera_sees():
+    policy = Policy("so101-push-camera")
+    task = task_for(policy)
+    engine = make_engine("mujoco", full_scene(robot_for(policy), cube=True), 1, task.control_hz)
+    show = SHOWS[task.kind]
+    ranges = show.ranges(policy, task)
+    stage = Stage(policy, show.steered(task), engine, show.conditions(task), torch.zeros(1, 3), 0)
+    with closing(Viewer(stage, ranges, show.first_command(ranges), "127.0.0.1", 18731)) as viewer:
+        first = viewer.insets["image"].image.copy()
+        for _ in range(10):
+            viewer.step()
+        assert first.shape == (144, 144, 3) and np.abs(viewer.insets["image"].image - first.astype(int)).max() > 50
+
+
 @pytest.mark.parametrize(
     ("changes", "flags", "words"),
     [

@@ -81,7 +81,7 @@ def test_the_viewers_sliders_steer_the_first_drone_alone():
     show = show_of(task)
     engine = make_engine("light", full_scene(CRAZYFLIE), show.worlds(task), task.control_hz)
     stage = Stage(policy, show.steered(task), engine, show.conditions(task), torch.zeros(1, 3), 0)
-    with closing(Viewer(stage, show.ranges(policy, task), (1.0, -2.0, 1.5), "127.0.0.1", 18741)) as viewer:
+    with closing(Viewer(stage, show.ranges(policy, task), (1.0, -2.0, 1.5), "127.0.0.1", 18771)) as viewer:
         viewer.step()
         assert stage.world.goal[0].tolist() == [1, -2, 1.5] and torch.equal(
             stage.world.goal[1:], stage.world.centre[1:]
