@@ -59,7 +59,7 @@ def test_the_shipped_policy_passes_with_its_profile_on_the_makers_model(check, m
     assert figures["margins"]["motor_strength"]["breaks"] < figures["margins"]["motor_strength"]["holds"] <= 80
     assert [guard["name"] for guard in figures["guards"]] == list(FAULTS)
     page = Page(tmp_path / "check.html")
-    assert [source[:15] for source in page.sources] == ["data:image/png;"] * 3 and "PASS" in page.text
+    assert [source[:15] for source in page.sources] == ["data:,", *["data:image/png;"] * 3] and "PASS" in page.text
 
 
 @pytest.mark.slow
