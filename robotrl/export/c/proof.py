@@ -14,6 +14,7 @@ from robotrl.errors import InputError
 from robotrl.export.c.graph import layout
 from robotrl.export.c.source import CPolicy
 from robotrl.runtime.policy import Policy
+from robotrl.runtime.signals import SURROUNDINGS
 
 STEPS = 200
 RESTART = 120
@@ -67,6 +68,8 @@ def _wandering(policy: Policy, name: str, random: np.random.Generator) -> np.nda
     if name == "imu_quat":
         turns = (1, 0, 0, 0) + wave * (0, 0.2, 0.2, 1)
         return turns / np.linalg.norm(turns, axis=1, keepdims=True)
+    if name in SURROUNDINGS:  # a row ends in 1, or is all zeros
+        return np.concatenate([wave[..., :-1], np.ones_like(wave[..., -1:])], axis=-1) * (wave[..., -1:] > -0.5)
     return (wave + 1) / 2 if name.startswith(("scan", "image", "depth")) else wave
 
 
