@@ -115,5 +115,5 @@ def test_warp_flies_it_as_mujoco_does():
 
 def test_the_light_engine_is_the_default_for_multirotors_and_refuses_others(go2):
     assert (choose(None, "cpu", "multirotor")[0], choose(None, "cpu", "legged")[0]) == ("light", "mujoco")
-    with pytest.raises(InputError, match="for multirotors, which go2 is not"):
+    with pytest.raises(InputError, match="for multirotors and wheels, not go2"):
         make_engine("light", training_scene(go2, 0.01), 1, 50)
