@@ -40,7 +40,6 @@ class Robot:
         self.tool, self.gripper, self.workspace = file.tool, file.gripper, file.workspace
         self.wheels, self.randomize, self.tasks = file.wheels, file.randomize, file.tasks
         self.training, self.marks, self.cameras = file.training, file.marks, file.cameras
-        check_cameras(self.cameras, self.kind, source)
         self.floating = self.kind != "arm"
         self.needs_hoist = self.kind == "legged" and len(self.feet) < 3  # only a policy keeps it upright
         self.xml = folder / "robot.xml"
@@ -51,6 +50,7 @@ class Robot:
         if model.njnt - len(joints) != self.floating or unusable:
             base = f"a {self.kind} robot needs one" if self.floating else "an arm needs no"
             raise InputError(f"{self.xml}: {base} free joint, and named hinges or slides")
+        check_cameras(self.cameras, self.kind, source)
         self.passive: tuple[str, ...] = tuple(joint.name for joint in joints if file.is_passive(joint.name))
         joints = [joint for joint in joints if joint.name not in self.passive]
         self.joints: tuple[str, ...] = tuple(joint.name for joint in joints)
