@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 EXTRAS ?= test
 
-.PHONY: demo test test-all lint install
+.PHONY: demo test test-all bench lint install
 
 demo: install
 	$(BIN)/robotrl train go2 walk --full-report
@@ -13,6 +13,9 @@ test: install
 
 test-all: install
 	tests/run $(BIN)/pytest "slow or not slow"
+
+bench: install
+	$(BIN)/python benchmarks/race $(BENCH)
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

@@ -6,29 +6,23 @@ its drift term takes the commanded speed for the true one, and only the gyro's p
 
 import contextlib
 import io
-import time
-from pathlib import Path
 from typing import Any
 
 import torch
+from pacing import pace
 from rsl_rl.env import VecEnv
 from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 from torch import Tensor, nn
 
-from robotrl.engines import make_engine
-from robotrl.export.proof import describe_policy, export_policy
 from robotrl.learn.machine import one_torch_thread
-from robotrl.networks.act import JointTargets
 from robotrl.networks.observe import Observation
 from robotrl.networks.policy import PolicyModule
-from robotrl.robots.description import load_robot
-from robotrl.robots.scene import training_scene
-from robotrl.tasks.environment import Environment, Step
-from robotrl.tasks.randomization import Randomization
-from robotrl.tasks.walk import Walk
+from robotrl.robots.description import Robot
+from robotrl.tasks.episodes import Episodes, Step
+from robotrl.tasks.task import Task
 
-ROLLOUT_STEPS = 24
+ROLLOUT_STEPS, WORLDS = 24, 1024
 
 
 def usual_settings() -> dict[str, Any]:
@@ -72,8 +66,8 @@ class PeerNetwork(nn.Module):
 
 
 class PeerEnvironment(VecEnv):
-    def __init__(self, environment: Environment, policy: PeerPolicy) -> None:
-        self.environment, self.policy = environment, policy
+    def __init__(self, environment: Episodes, policy: PeerPolicy) -> None:
+        self.environment, self.policy, self.rewards = environment, policy, list[Tensor]()
         self.num_envs, self.num_actions = environment.engine.worlds, len(policy.actuator.mirror)
         self.device, self.cfg = "cpu", {}
         self._observe(environment.reset(), torch.zeros(self.num_envs, policy.state_size))
@@ -86,6 +80,7 @@ class PeerEnvironment(VecEnv):
             commands, state = self.policy.act(self._seen, actions, None)
             step = self.environment.step(commands)
             self._observe(step, state * ~step.fresh[:, None])
+        self.rewards.append(step.reward)
         # To rsl_rl, the step that restarts a world is an episode of its own, which times out.
         timed_out = step.timed_out | step.fresh
         reward = step.reward / self.environment.task.control_hz  # legged_gym scales rewards by the period too
@@ -98,23 +93,24 @@ class PeerEnvironment(VecEnv):
 
 
 class Peer:
-    def __init__(self, worlds: int, seed: int) -> None:
+    def __init__(self, robot: Robot, task: Task, seed: int) -> None:
         torch.manual_seed(seed)
-        self.robot, self.task, self.worlds = load_robot("go2"), Walk(), worlds
-        engine = make_engine("mujoco", training_scene(self.robot, self.task.timestep), worlds, self.task.control_hz)
-        self.policy = PeerPolicy(self.task.observe(self.robot), nn.Identity(), nn.Identity(), JointTargets(self.robot))
-        environment = PeerEnvironment(Environment(self.task, engine, Randomization(), seed), self.policy)
+        self.parts = PeerPolicy(task.observe(robot), nn.Identity(), nn.Identity(), task.act(robot))
+        self.worlds = PeerEnvironment(task.simulate(robot, WORLDS, seed, sim="mujoco"), self.parts)
         with contextlib.redirect_stdout(io.StringIO()):
-            self.runner = OnPolicyRunner(environment, usual_settings())
-        self.steps, self.seconds = 0, 0.0
+            self.runner = OnPolicyRunner(self.worlds, usual_settings())
+        self.steps = 0
 
-    def train_until(self, seconds: float) -> None:
-        while self.seconds < seconds:
-            began = time.perf_counter()
-            self.runner.learn(1)
-            self.seconds += time.perf_counter() - began
-            self.steps += self.worlds * ROLLOUT_STEPS
+    def iterate(self) -> float:
+        self.worlds.rewards.clear()
+        self.runner.learn(1)
+        self.steps += WORLDS * ROLLOUT_STEPS
+        return torch.stack(self.worlds.rewards).mean().item()
 
-    def export(self, path: Path) -> None:
-        self.policy.network = PeerNetwork(self.runner.alg.get_policy().as_jit().eval())
-        export_policy(self.policy, self.robot, self.task, describe_policy(self.robot, self.task, {}, 0), path)
+    def policy(self) -> PolicyModule:
+        self.parts.network = PeerNetwork(self.runner.alg.get_policy().as_jit().eval())
+        return self.parts
+
+
+if __name__ == "__main__":
+    pace(Peer)
