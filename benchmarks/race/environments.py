@@ -8,7 +8,11 @@ import sysconfig
 import venv
 from pathlib import Path
 
-PACKAGES = {"rsl_rl": "rsl-rl-lib==6.1.0", "sb3": "stable-baselines3==2.9.2", "unilab": "unilab[mujoco]==1.5.2"}
+PACKAGES = {
+    "rsl_rl": "rsl-rl-lib==6.1.0",
+    "sb3": "stable-baselines3==2.9.2",
+    "unilab": "unilab[mujoco]==1.5.2 rsl-rl-lib<6",  # it patches a logger that 6 has changed
+}
 HOME = Path(__file__).parents[2] / ".venv-peers"
 
 
@@ -20,6 +24,7 @@ def python_of(peer: str) -> Path:
         venv.create(folder, clear=True, symlinks=True)
         own = sysconfig.get_path("purelib", "venv", {"base": folder})
         Path(own, "borrowed.pth").write_text(f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n")
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-warn-conflicts", PACKAGES[peer]], check=True)
+        pip = [python, "-m", "pip", "install", "--quiet", "--no-warn-conflicts"]
+        subprocess.run([*pip, *PACKAGES[peer].split()], check=True)
         installed.write_text(PACKAGES[peer])
     return python

@@ -15,11 +15,14 @@ TETRAHEDRON = "v 0 0 0\nv .01 0 0\nv 0 .01 0\nv 0 0 .01\nf 1 3 2\nf 1 2 4\nf 1 4
 def steps_per_second(seed: int) -> float:
     """As it reports it: rollouts and updates, without its start-up."""
     python = python_of("unilab")
-    _stand_in_for_meshes(next(python.parents[1].glob("lib/*/site-packages/unilab/assets/robots/go2")))
+    robot = next(python.parents[1].glob("lib/*/site-packages/unilab/assets/robots/go2"))
+    _stand_in_for_meshes(robot)
     with tempfile.TemporaryDirectory() as folder:
         task = ["--algo", "ppo", "--task", "go2_joystick_flat", "--sim", "mujoco", f"algo.seed={seed}"]
         short = [f"algo.max_iterations={ITERATIONS}", "training.no_play=true", "training.device=cpu"]
-        line = [python.with_name("train"), *task, *short, f"training.log_dir={folder}"]
+        # Its own path to the scene holds only in its checkout.
+        places = [f"env.scene.model_file={robot / 'scene_flat.xml'}", f"training.log_dir={folder}"]
+        line = [python.with_name("train"), *task, *short, *places]
         subprocess.run(line, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         return json.loads(Path(folder, "run_summary.json").read_text())["training_throughput_env_steps_per_sec"]
 
