@@ -4,7 +4,6 @@ make bench BENCH='--model go2.xml'
 """
 
 import argparse
-import csv
 import json
 import math
 import os
@@ -16,16 +15,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import with_unilab
 from ceilings import bare_steps_per_second, learner_share
 from contests import CONTESTS, Contest
 from environments import python_of
 
+from robotrl.assess.compare.curves import Curve, as_csv
 from robotrl.learn.metrics import read_metrics
 
 Figures = dict[str, Any]
-CURVE_COLUMNS = ("group", "seed", "steps", "seconds", "reward", "success_rate")
+METRICS = ("reward", "success_rate")
 CURVE_POINTS = 40
 
 
@@ -86,17 +87,18 @@ def _shown(learner: str, figures: Figures) -> Figures:
 
 def _write_curves(out: Path, name: str, runs: list[Figures], looks: list[list[Figures]]) -> None:
     """For `robotrl compare`. Our curve begins after all that the command does besides training."""
-    rows = [look | {"group": CONTESTS[name].peer} for seen in looks for look in seen]
+
+    def curve(seed: int, rows: list[Figures]) -> Curve:
+        columns = {key: np.array([row.get(key, math.nan) for row in rows]) for key in ("steps", "seconds", *METRICS)}
+        return Curve(out, name, seed, columns.pop("steps"), columns.pop("seconds"), columns)
+
+    groups = {CONTESTS[name].peer: [curve(seed, seen) for seed, seen in enumerate(looks)], "robotrl": []}
     for run in runs:
         logged, besides = read_metrics(out / f"{name}-{run['seed']}"), run["seconds"] - run["training_seconds"]
-        for row in logged[:: -math.ceil(len(logged) / CURVE_POINTS)][::-1]:
-            point = {"steps": row["steps"], "seconds": besides + row["seconds"], "reward": row["reward"]}
-            rows.append({"group": "robotrl", "seed": run["seed"]} | point)
+        rows = [{"steps": row["steps"], "seconds": besides + row["seconds"], "reward": row["reward"]} for row in logged]
         rows[-1]["success_rate"] = run["success_rate"]
-    with (out / f"{name}.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, CURVE_COLUMNS, extrasaction="ignore", lineterminator="\n")
-        writer.writeheader()
-        writer.writerows({k: round(v, 3) if isinstance(v, float) else v for k, v in row.items()} for row in rows)
+        groups["robotrl"].append(curve(run["seed"], rows))
+    (out / f"{name}.csv").write_bytes(as_csv(groups, METRICS, CURVE_POINTS))
 
 
 def main() -> None:
