@@ -57,11 +57,9 @@ class Rover(Lockstep[TwistCommand]):
         self._height = FURNITURE_HEIGHT * self.drive.lidar_height
         stock = Furniture.stock(rooms.boxes, rooms.posts + people, largest, self._height)
         super().__init__(full_scene(robot, model, ground=stock), conditions)
-        self._first_geom = self.model.ngeom - len(stock)
-        self.model.geom_size[self.model.ngeom - people :, 0] = girth
-        self.model.geom_contype[self.model.ngeom - people :] = (
-            0  # they ignore the robot, and would shove it through walls
-        )
+        self._first_geom, first_person = self.model.ngeom - len(stock), self.model.ngeom - people
+        self.model.geom_size[first_person:, 0] = girth
+        self.model.geom_contype[first_person:] = 0  # they ignore the robot, and would shove it through walls
         self.model.body_mass[self.scene.base_body] += self.conditions.payload
         self.model.actuator_forcerange[:] *= self.conditions.motor_strength
         for gains in (self.model.actuator_gainprm, self.model.actuator_biasprm):
