@@ -12,12 +12,13 @@ import shutil
 import signal
 import subprocess
 import threading
-import time
 
 import numpy as np
 import pytest
 from PIL import Image
 from websockets.sync.client import connect
+
+from tests.support.waiting import wait_until
 
 NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 PROGRAM = next(filter(None, map(shutil.which, NAMES)), None)
@@ -33,11 +34,7 @@ needs_browser = pytest.mark.skipif(PROGRAM is None, reason="no Chromium or Chrom
 
 
 def until(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return found
+    return wait_until(condition, what, PATIENCE, pause=0.05)
 
 
 class Tab:

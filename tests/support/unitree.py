@@ -15,6 +15,7 @@ import pytest
 from robotrl.drivers.unitree.messages import GO2
 from robotrl.drivers.unitree.remote import remote_packet
 from robotrl.runtime.profile import load_profile, save_profile
+from tests.support.waiting import wait_until
 
 # Domains up to 101 have ports below those that Linux hands out by itself.
 _domains = itertools.count(os.getpid())
@@ -30,14 +31,6 @@ WRONG_IMU = (90.0, 0.0, 90.0)
 
 def fresh_domain():
     return 70 + next(_domains) % 30
-
-
-def wait_until(condition, what, timeout=60):
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting until {what}"
-        time.sleep(0.01)
-    return result
 
 
 class OnTheWire:
