@@ -15,6 +15,7 @@ from robotrl.runtime.flight_driver import FlightDriver
 from robotrl.runtime.goal import Goal
 from robotrl.runtime.places import Numbers
 from robotrl.runtime.policy import Policy
+from robotrl.runtime.processes import STOP_SIGNALS
 from robotrl.runtime.senses import Sense, Senses
 from robotrl.runtime.signals import Array
 from robotrl.runtime.steering import Steering
@@ -237,7 +238,7 @@ class ControlLoop:
         """For the main thread."""
         previous = {
             number: signal.signal(number, lambda caught, _: self.interrupt(signal.Signals(caught).name))
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+            for number in STOP_SIGNALS
         }
         try:
             yield

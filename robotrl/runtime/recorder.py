@@ -10,7 +10,6 @@ import math
 import os
 import pickle
 import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import IO, cast
@@ -18,6 +17,7 @@ from typing import IO, cast
 from robotrl.errors import InputError
 from robotrl.runtime.images import pixels_of_signal
 from robotrl.runtime.manifest import Manifest
+from robotrl.runtime.processes import start_detached
 from robotrl.runtime.recorder_messages import Entry, Job
 from robotrl.runtime.signals import Signals, is_picture
 from robotrl.runtime.step import Step
@@ -48,12 +48,7 @@ class Recorder:
         self.dropped = 0  # steps that the writer was too far behind to take
         self._steps, self._problem = 0, ""
         self._pictured_at, self._pictured_in = -math.inf, ""
-        command = [sys.executable, "-m", "robotrl.runtime.recorder_writer"]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        # In a session of its own, so that what the terminal sends to the controller does not cut the log short.
-        self.writer = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=environment, start_new_session=True
-        )
+        self.writer = start_detached("robotrl.runtime.recorder_writer", stdout=subprocess.PIPE, bufsize=0)
         self._entries, self._news = cast(IO[bytes], self.writer.stdin), cast(IO[bytes], self.writer.stdout)
         if not self._news.readline():  # its imports are done before the loop needs the processor
             raise InputError(f"the log's writer did not start: it exited with {self.writer.wait()}")

@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import pickle
-import signal
 import sys
 import time
 from collections import deque
@@ -18,6 +17,7 @@ from mcap.writer import MCAP0_MAGIC
 from mcap_ros2.writer import Writer
 
 from robotrl import __version__
+from robotrl.runtime.processes import ignore_stop_signals
 from robotrl.runtime.recorder_messages import (
     FORMAT,
     NAMESPACE,
@@ -181,9 +181,7 @@ def _received() -> Iterator[Any]:
 
 
 def main() -> None:
-    # A service manager signals every process at once; this one stays to record the safe stop.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
+    ignore_stop_signals()  # it stays to record the safe stop
     _tell("ready")
     received = _received()
     if job := next(received, None):

@@ -3,10 +3,8 @@
 import contextlib
 import dataclasses
 import mmap
-import os
 import pickle
 import select
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,6 +16,7 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.plugins import portable
 from robotrl.runtime.driver import Link, Reading
+from robotrl.runtime.processes import ignore_stop_signals, start_detached
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import Fault
 from robotrl.runtime.supervision import Rescue
@@ -41,13 +40,8 @@ class Watchdog:
         with tempfile.TemporaryFile() as file:
             file.truncate(8 * (MEMO + memo_size))
             self._shared, self._memo = _map(file.fileno())
-            self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, str(file.fileno())],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[file.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                start_new_session=True,  # out of reach of Ctrl-C, Ctrl-Z and a closing terminal
+            self._process = start_detached(
+                __name__, str(file.fileno()), stdout=subprocess.DEVNULL, pass_fds=[file.fileno()]
             )
         self.pid, self._trips_seen = self._process.pid, 0.0
         threading.Thread(target=self._process.wait, daemon=True).start()  # sets `returncode` the moment it dies
@@ -127,9 +121,7 @@ def _watch(driver: Link, rescue: Rescue, shared: "memoryview[float]", memo: Arra
 
 
 def _main() -> None:
-    # A service manager signals every process at once. This one leaves when the loop has.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
+    ignore_stop_signals()
     shared, memo = _map(int(sys.argv[1]))
     kind, setup, rescue = pickle.load(sys.stdin.buffer)
     try:

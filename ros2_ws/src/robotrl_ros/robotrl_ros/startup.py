@@ -12,6 +12,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from robotrl.errors import InputError
+from robotrl.runtime.processes import STOP_SIGNALS
 from robotrl.settings import from_mapping, to_mapping
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ def run_node(name: str, parameters: type[T], body: Callable[[Node, T], int]) -> 
 
 def spin_until_signal(node: Node) -> int:
     received: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda number, _: received.append(number))
     executor = SingleThreadedExecutor()
     executor.add_node(node)
