@@ -21,6 +21,11 @@ WAITING = (State.READY, State.STANDING)  # for a hoist
 MOVING = (State.RUNNING, State.STARTING, State.STOPPING, *WAITING)
 
 
+def is_heard(fault: Fault | None) -> bool:
+    """Whether the robot's signals arrive, given the verdict on them."""
+    return fault is None or fault.name not in ("missing_signal", "stale_signal")
+
+
 class Rescue(Protocol):
     """The safe stop as the watchdog's process carries it out. It is pickled, and needs no policy."""
 
@@ -138,6 +143,11 @@ class Supervision(ABC, Generic[CommandT]):
     @abstractmethod
     def _unfinished_stop(self) -> str:
         """Why the fault cannot be reset yet, or ""."""
+
+    def _add_user_inputs(self, velocity: Array) -> None:
+        if self._steers:
+            self.signals["velocity_command"] = velocity
+        self.goal.add_to(self.signals, self._now)
 
     def _steps_in(self, seconds: float) -> int:
         return round(seconds * self._policy.manifest.control_hz)

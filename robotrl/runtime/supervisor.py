@@ -13,7 +13,7 @@ from robotrl.runtime.places import Box
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import FIXED_SIZES, PER_JOINT, Array, Signals
 from robotrl.runtime.step import Fault, State
-from robotrl.runtime.supervision import MOVING, Supervision
+from robotrl.runtime.supervision import MOVING, Supervision, is_heard
 
 # A motion yields one command a step, from the signals of that step.
 Motion = Iterator[JointCommand | Fault]
@@ -43,12 +43,10 @@ class Supervisor(Supervision[JointCommand]):
 
     def step(self, fault: Fault | None, velocity: Array) -> JointCommand | None:
         self.inference = 0.0
-        if signals := self.signals:
-            if self._steers:
-                signals["velocity_command"] = velocity
-            self.goal.add_to(signals, self._now)
+        if self.signals:
+            self._add_user_inputs(velocity)
         if self.state in MOVING:
-            command = fault or self._move(signals)
+            command = fault or self._move(self.signals)
             if not isinstance(command, Fault):
                 self._sent = command
                 return command
@@ -57,8 +55,7 @@ class Supervisor(Supervision[JointCommand]):
             self.fault = fault
             return None
         # While the robot is not heard, it may not hear us either, and would be left with its last command.
-        unheard = fault is not None and fault.name in ("missing_signal", "stale_signal")
-        self._stop_has_left = not unheard or self._arm_is_heard
+        self._stop_has_left = is_heard(fault) or self._arm_is_heard
         return self._safe_stop
 
     def send(self, driver: Link, command: JointCommand | None) -> None:

@@ -72,9 +72,7 @@ class FlightSupervisor(Supervision[FlightCommand]):
         self.inference, self._unread = 0.0, self._unread + 1
         if self._unread > UNREAD_STEPS:
             self._guards.judge(Reading(), self._now, standing_by=False)
-        if self._steers:
-            self.signals["velocity_command"] = velocity
-        self.goal.add_to(self.signals, self._now)
+        self._add_user_inputs(velocity)
         self._orders = Orders()
         if self.state in MOVING:
             outcome = fault or (Orders() if self.state is State.STOPPING else next(self._motion))

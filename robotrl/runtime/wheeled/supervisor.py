@@ -13,7 +13,7 @@ from robotrl.runtime.mobility import Driving
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array, Signals
 from robotrl.runtime.step import Fault, State
-from robotrl.runtime.supervision import MOVING, Supervision
+from robotrl.runtime.supervision import MOVING, Supervision, is_heard
 from robotrl.runtime.surroundings import keep_nearest
 from robotrl.runtime.wheeled.brakes import Brakes
 from robotrl.runtime.wheeled.destination import Destination
@@ -74,12 +74,10 @@ class WheeledSupervisor(Supervision[TwistCommand]):
 
     def step(self, fault: Fault | None, velocity: Array) -> TwistCommand | None:
         self.inference = 0.0
-        if signals := self.signals:
-            if self._steers:
-                signals["velocity_command"] = velocity
-            self.goal.add_to(signals, self._now)
+        if self.signals:
+            self._add_user_inputs(velocity)
         if self.state in MOVING:
-            command = fault or (self._come_to_rest() if self.state is State.STOPPING else self._drive(signals))
+            command = fault or (self._come_to_rest() if self.state is State.STOPPING else self._drive(self.signals))
             if not isinstance(command, Fault):
                 self._commanding = self.state is not State.IDLE
                 return command
@@ -95,7 +93,7 @@ class WheeledSupervisor(Supervision[TwistCommand]):
 
     def _judge(self, reading: Reading, now: float) -> Fault | None:
         fault, self.signals = self._odometry.take(reading, now), self._odometry.signals
-        self._heard = fault is None or fault.name not in ("missing_signal", "stale_signal")
+        self._heard = is_heard(fault)
         if fault is not None:
             self._previous = None
             return fault
