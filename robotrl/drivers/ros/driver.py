@@ -8,9 +8,10 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.task import Future
 
 from robotrl.drivers.ros.flight import RosFlightDriver
-from robotrl.drivers.ros.link import NAME_NOT_YET_KNOWN, RosLink
+from robotrl.drivers.ros.link import RosLink
+from robotrl.drivers.ros.nodes import NAME_NOT_YET_KNOWN, node_names, quiet_node
 from robotrl.drivers.ros.outputs import OUTPUTS, Output
-from robotrl.drivers.ros.sensors import Joints, Orientation, node_names
+from robotrl.drivers.ros.sensors import Joints, Orientation
 from robotrl.drivers.ros.wheeled import RosWheeledDriver
 from robotrl.errors import InputError
 from robotrl.runtime.driver import Driver, JointCommand, Reading, Setup
@@ -70,7 +71,8 @@ class RosDriver(RosLink[JointCommand], Driver):
     def _confirm_order(self) -> None:
         """Hold the profile's order to the `joints` parameter of each subscriber that has one."""
         timeout, order = self._connection.discovery_timeout, list(self._connection.order)
-        node, executor = self._new_node("query"), SingleThreadedExecutor(context=self._context)
+        node = quiet_node(self._node_name("query"), self._node.context)
+        executor = SingleThreadedExecutor(context=node.context)
         try:
             for listener in self._listeners():
                 client = node.create_client(GetParameters, f"{listener}/get_parameters")

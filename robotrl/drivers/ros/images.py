@@ -4,13 +4,9 @@ import os
 import threading
 from collections.abc import Iterator
 
-import rclpy
 from numpy.typing import NDArray
-from rclpy.context import Context
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 from rclpy.topic_endpoint_info import TopicEndpointInfo
 from sensor_msgs.msg import Image
 
@@ -18,7 +14,7 @@ from robotrl.drivers.cameras.encodings import pixels_of
 from robotrl.drivers.cameras.feed import Unusable
 from robotrl.drivers.ros.connection import require_topic_name
 from robotrl.drivers.ros.messages import best_effort
-from robotrl.drivers.ros.sensors import node_names
+from robotrl.drivers.ros.nodes import close_node, node_names, open_node
 from robotrl.runtime.cameras import Camera, is_depth
 
 POLL_SECONDS = 0.1
@@ -31,11 +27,8 @@ class TopicSource:
         self._last: Image | None = None
 
     def __call__(self, done: threading.Event) -> Iterator[NDArray | str]:
-        context = Context()
-        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
-        name = f"robotrl_camera_{self._name}_{os.getpid()}"
-        node = Node(name, context=context, enable_rosout=False, start_parameter_services=False)
-        executor = SingleThreadedExecutor(context=context)
+        node = open_node(f"robotrl_camera_{self._name}_{os.getpid()}")
+        executor = SingleThreadedExecutor(context=node.context)
         try:
             come: list[Image] = []
             subscription = node.create_subscription(Image, self._topic, come.append, best_effort())
@@ -59,8 +52,7 @@ class TopicSource:
                 come.clear()
         finally:
             executor.shutdown()
-            node.destroy_node()
-            context.shutdown()
+            close_node(node)
 
     def _picture(self, message: Image) -> NDArray | str:
         last, self._last, stamp = self._last, message, message.header.stamp

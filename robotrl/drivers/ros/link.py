@@ -1,24 +1,14 @@
-"""What the `ros` drivers of jointed and of flying robots share: a node of their own, and a command topic.
-
-With its own node, a driver works alike in the policy node, `robotrl run` and the watchdog.
-"""
+"""What the `ros` drivers of all kinds of robot share: a node of their own, and a command topic."""
 
 import os
 import time
 
-import rclpy
-from rclpy.context import Context
-from rclpy.node import Node
 from rclpy.publisher import Publisher
-from rclpy.signals import SignalHandlerOptions
 
 from robotrl.drivers.ros.connection import RosConnection, discovery_is_local
-from robotrl.drivers.ros.sensors import node_names
+from robotrl.drivers.ros.nodes import NAME_NOT_YET_KNOWN, close_node, node_names, open_node
 from robotrl.errors import InputError
 from robotrl.runtime.driver import CommandT, Link, Setup
-
-# What the graph calls a node whose publisher was discovered before its name was.
-NAME_NOT_YET_KNOWN = "_NODE_NAME_UNKNOWN_"
 
 
 class RosLink(Link[CommandT]):
@@ -29,26 +19,21 @@ class RosLink(Link[CommandT]):
         self.keeps_last_command = connection.watchdog
         self.on_robot = connection.on_robot or discovery_is_local(os.environ)
 
-        self._context = Context()
-        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self._owner = os.getppid() if setup.watchdog else os.getpid()
-        self._node = self._new_node("watchdog" if setup.watchdog else "driver")
-        self._ours = [f"/robotrl_{role}_{self._owner}" for role in ("driver", "watchdog")]
+        self._node = open_node(self._node_name("watchdog" if setup.watchdog else "driver"))
+        self._ours = [f"/{self._node_name(role)}" for role in ("driver", "watchdog")]
         self._commands = self._node.resolve_topic_name(connection.command_topic(setup))
 
     def close(self) -> None:
-        if self._context.ok():
+        if self._node.context.ok():
             self._flush()
-            self._node.destroy_node()
-            self._context.shutdown()
+            close_node(self._node)
 
     def _flush(self) -> None:
         """See that the last command has left."""
 
-    def _new_node(self, role: str) -> Node:
-        return Node(
-            f"robotrl_{role}_{self._owner}", context=self._context, enable_rosout=False, start_parameter_services=False
-        )
+    def _node_name(self, role: str) -> str:
+        return f"robotrl_{role}_{self._owner}"
 
     def _rivals(self) -> str:
         names = node_names(self._node.get_publishers_info_by_topic(self._commands))

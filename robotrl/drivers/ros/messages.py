@@ -4,6 +4,7 @@ Every number goes through `float`: rclpy sends an int or a float32 in a float64 
 """
 
 import array
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from rclpy.duration import Duration
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
-from sensor_msgs.msg import Image, Imu, JointState
+from sensor_msgs.msg import Image, Imu, JointState, LaserScan
 
 from robotrl.runtime.driver import Clock
 from robotrl.runtime.images import image_fields
@@ -112,6 +113,23 @@ def odometry(stamp: Time, frame: str, signals: Signals) -> Odometry:
     pose.orientation, twist.angular = attitude.orientation, attitude.angular_velocity
     _fill(pose.position, signals["base_pos"])
     _fill(twist.linear, signals["base_vel"] @ rotation_matrix(signals["imu_quat"]))
+    return message
+
+
+def laser_scan(
+    stamp: Time,
+    frame: str,
+    ranges: Sequence[float] | Array,
+    limits: Sequence[float],
+    first: float = 0.0,
+    sweep: float = 0.0,
+) -> LaserScan:
+    """Of the whole circle, anticlockwise from the angle `first`."""
+    count, message = len(ranges), LaserScan(ranges=array.array("f", ranges), scan_time=float(sweep))
+    message.header.stamp, message.header.frame_id = stamp, frame
+    message.angle_min, message.angle_max = float(first), first + math.tau * (count - 1) / count
+    message.angle_increment, message.time_increment = math.tau / count, sweep / count
+    message.range_min, message.range_max = map(float, limits)
     return message
 
 

@@ -7,19 +7,15 @@ from typing import Any
 
 import numpy as np
 from rclpy.node import Node
-from rclpy.topic_endpoint_info import TopicEndpointInfo
 from sensor_msgs.msg import Imu, JointState
 
 from robotrl.drivers.ros.messages import best_effort, take, wxyz, xyz
+from robotrl.drivers.ros.nodes import node_names
 from robotrl.runtime.driver import Clock, Reading
 from robotrl.runtime.signals import Array
 
 # Publishers share one queue, and a fast one must not push out a slow one's message within a control step.
 JOINT_STATE_DEPTH = 64
-
-
-def node_names(endpoints: Sequence[TopicEndpointInfo]) -> list[str]:
-    return sorted(f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}" for endpoint in endpoints)
 
 
 class Joints:

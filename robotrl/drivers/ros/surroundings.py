@@ -4,17 +4,14 @@ import math
 import os
 import uuid
 
-import rclpy
 from nav_msgs.msg import Odometry
-from rclpy.context import Context
-from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
 from visualization_msgs.msg import MarkerArray
 
 from robotrl.drivers.ros.connection import RosConnection, require_topic_name
 from robotrl.drivers.ros.frames import Frames, turn_of
 from robotrl.drivers.ros.markers import Markers
 from robotrl.drivers.ros.messages import RELIABLE, best_effort, odometry, stamp_by, take, wxyz, xyz
+from robotrl.drivers.ros.nodes import close_node, open_node
 from robotrl.runtime.driver import FLIGHT_SIGNALS, Reading, Setup
 from robotrl.runtime.step import Step
 from robotrl.runtime.surroundings import Surroundings
@@ -33,11 +30,7 @@ class RosSurroundings(Surroundings):
             require_topic_name(getattr(nearby, signal), f"nearby.{signal}")
         connection = RosConnection.of(profile) if profile.driver == "ros" else RosConnection()
         self._frame, self._name = profile.frame_for(setup.kind), nearby.name or f"drone_{uuid.uuid4().hex[:8]}"
-        self._context = Context()
-        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
-        self._node = node = Node(
-            f"robotrl_nearby_{os.getpid()}", context=self._context, enable_rosout=False, start_parameter_services=False
-        )
+        self._node = node = open_node(f"robotrl_nearby_{os.getpid()}")
         self.frames = Frames()
         self.frames.listen(node, connection.tf, connection.tf_static)
         self._markers, self._has_markers = Markers(self.frames, self._frame), False
@@ -70,10 +63,9 @@ class RosSurroundings(Surroundings):
             self._publisher.publish(message)
 
     def close(self) -> None:
-        if self._context.ok():
+        if self._node.context.ok():
             self._publisher = None
-            self._node.destroy_node()
-            self._context.shutdown()
+            close_node(self._node)
 
     def _hear(self, name: str, message: Odometry) -> None:
         if isinstance(found := self.frames.locate(message.header.frame_id, self._frame), str):

@@ -1,14 +1,11 @@
 """The `ros` driver of a wheeled robot."""
 
-import array
 import math
 import threading
 import time
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -22,7 +19,6 @@ from robotrl.drivers.ros.sensors import Newest, Orientation
 from robotrl.errors import InputError
 from robotrl.runtime.driver import Reading, Setup
 from robotrl.runtime.mobility import Mounting
-from robotrl.runtime.signals import Array
 from robotrl.runtime.wheeled.laser import Laser
 from robotrl.runtime.wheeled_driver import Placement, TwistCommand, WheeledDriver
 
@@ -133,23 +129,6 @@ class RosWheeledDriver(RosLink[TwistCommand], WheeledDriver):
             self._lookout.join()
         if self._publisher is not None:
             self._publisher.wait_for_all_acked(LAST_COMMAND_WAIT)
-
-
-def laser_scan(
-    stamp: Time,
-    frame: str,
-    ranges: Sequence[float] | Array,
-    limits: Sequence[float],
-    first: float = 0.0,
-    sweep: float = 0.0,
-) -> LaserScan:
-    """Of the whole circle, anticlockwise from the angle `first`."""
-    count, message = len(ranges), LaserScan(ranges=array.array("f", ranges), scan_time=float(sweep))
-    message.header.stamp, message.header.frame_id = stamp, frame
-    message.angle_min, message.angle_max = float(first), first + math.tau * (count - 1) / count
-    message.angle_increment, message.time_increment = math.tau / count, sweep / count
-    message.range_min, message.range_max = map(float, limits)
-    return message
 
 
 def _seconds(message: Any) -> float:

@@ -13,8 +13,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image, Imu, JointState, LaserScan
 
-from robotrl.drivers.ros.messages import RELIABLE, imu, joint_state, odometry, pose_stamped, to_stamp
-from robotrl.drivers.ros.wheeled import laser_scan
+from robotrl.drivers.ros.messages import RELIABLE, imu, joint_state, laser_scan, odometry, pose_stamped, to_stamp
 from robotrl.runtime.driver import FLIGHT_SIGNALS
 from robotrl_ros.sim_commands import Commands, FlightCommands, JointCommands, TwistCommands
 
