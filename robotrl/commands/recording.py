@@ -27,7 +27,8 @@ from robotrl.runtime.profile import Profile, load_profile
 from robotrl.runtime.senses import Sense
 from robotrl.runtime.signals import FIXED_SIZES, is_input
 from robotrl.runtime.step import State
-from robotrl.runtime.takes import Takes, TakesConsole
+from robotrl.runtime.takes import Takes
+from robotrl.runtime.takes_console import TakesConsole
 from robotrl.settings import Bounds, Checked, Positive
 from robotrl.tasks import find_task
 from robotrl.tasks.arm.unsimulated import Unsimulated
