@@ -18,10 +18,10 @@ from robotrl.runtime.senses import Sense
 def open_controller(
     policy: Policy,
     setup: Setup,
-    log: Path | None,
-    dry_run: bool,
-    remote: bool,
-    hold_to_run: bool,
+    log: Path | None = None,
+    dry_run: bool = False,
+    remote: bool = False,
+    hold_to_run: bool = False,
     every_camera: bool = False,
     senses: Sequence[Sense] = (),
 ) -> Iterator[tuple[ControlLoop, Callable[[], str]]]:

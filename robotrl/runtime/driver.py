@@ -125,11 +125,21 @@ class Setup:
             guarded = ["joint_pos", "joint_vel"] + ["imu_quat"] * profile.imu
         perceived = tuple(name for name in SURROUNDINGS if name in policy.inputs)
         sensed = [name for name in policy.inputs if name not in (*USER_INPUTS, *perceived)]
-        signals = tuple(dict.fromkeys(guarded + sensed))
-        facts = manifest.multirotor, manifest.kind, tuple(policy.outputs), perceived
-        pictures = {name: shape for name, shape in policy.inputs.items() if is_picture(name)}
-        usual = profile, manifest.robot, motors, signals, manifest.control_hz, clock, False
-        return Setup(*usual, *facts, pictures=pictures, views=manifest.cameras, manifest=manifest)
+        return Setup(
+            profile,
+            manifest.robot,
+            motors,
+            signals=tuple(dict.fromkeys(guarded + sensed)),
+            control_hz=manifest.control_hz,
+            clock=clock,
+            multirotor=manifest.multirotor,
+            kind=manifest.kind,
+            outputs=tuple(policy.outputs),
+            perceived=perceived,
+            pictures={name: shape for name, shape in policy.inputs.items() if is_picture(name)},
+            views=manifest.cameras,
+            manifest=manifest,
+        )
 
 
 class Link(ABC, Generic[CommandT]):

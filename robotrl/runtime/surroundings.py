@@ -37,7 +37,7 @@ class Surroundings:
         self._neighbors: dict[str, Neighbor] = {}
         self._met: set[str] = set()
         self._obstacles = np.zeros((0, 4))
-        self._problems: dict[str, tuple[str, float]] = {}  # why a signal cannot be given, and until when
+        self._problems: dict[str, tuple[str, float]] = {}  # why a signal cannot be given, and when that was said
 
     def see_neighbor(self, name: str, position: Numbers, velocity: Numbers) -> None:
         """Repeat it within the profile's `max_neighbor_age`."""

@@ -61,7 +61,7 @@ def controlling(policy):
     connection = {"watchdog": False, "discovery_timeout": TIMEOUT}
     profile, policy = dataclasses.replace(load_profile("ros"), connection=connection, imu=False), Policy(policy)
     setup = Setup.for_policy(policy, profile, ManualClock(10.0))
-    with open_controller(policy, setup, None, False, False, False) as (loop, _):
+    with open_controller(policy, setup) as (loop, _):
         yield loop
 
 

@@ -30,7 +30,7 @@ def record_sweep(policy, seconds, log=None, size=1.0, **connection):
     """Every step of the real loop, in simulated time, from the start to the end of the stop."""
     sweep, profile = excited(Policy(policy), Profile("sim", connection=connection), seconds, size)
     clock, steps = ManualClock(), []
-    with open_controller(sweep, Setup.for_policy(sweep, profile, clock), log, False, False, False) as (loop, problem):
+    with open_controller(sweep, Setup.for_policy(sweep, profile, clock), log) as (loop, problem):
         if log:  # simulated time would outrun the writer
             os.set_blocking(loop.hooks[0].writer.stdin.fileno(), True)
         loop.hooks += [sweep.watch, steps.append]

@@ -60,7 +60,6 @@ MODE = Register(33)
 TORQUE_ENABLE = Register(40)
 ACCELERATION = Register(41)
 GOAL_POSITION = Register(42, 2, sign_bit=15)
-GOAL_TIME = Register(44, 2)
 GOAL_SPEED = Register(46, 2, sign_bit=15)
 LOCK = Register(55)  # while it is 1, what is written to the EEPROM's addresses is lost with the power
 
