@@ -20,7 +20,8 @@ from robotrl.runtime.loop import ControlLoop
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile
 from tests.support.cameras import cv2, marked, write_camera_policy
-from tests.support.rigs import QUICK, ArmPuppet, wait_for
+from tests.support.rigs import QUICK, ArmPuppet
+from tests.support.waiting import wait_until
 
 FPS, SIZE = 30, (480, 640)
 
@@ -44,7 +45,7 @@ def pace(folder: Path, cameras: dict[str, Camera], seconds: float) -> None:
     setup = Setup.for_policy(policy, Profile("puppet", ramps=QUICK, cameras=cameras, marker=Marker()))
     with ControlLoop(policy, ArmPuppet(setup), senses=[Cameras(policy, setup)]) as loop:
         loop.set_goal((0.2, 0, 0.1))
-        wait_for(lambda: loop.start().success)
+        wait_until(lambda: loop.start().success)
         ends, began = time.monotonic() + seconds, time.process_time()
         loop.run(until=lambda: time.monotonic() > ends)
         timing, share = loop.timing.summary(), (time.process_time() - began) / seconds

@@ -15,7 +15,7 @@ from robotrl.drivers.feetech.packets import READ, SYNC_WRITE, Packet
 from robotrl.errors import InputError
 from tests.drivers.test_feetech_packets import READ_POSITIONS, WRITE_GOALS
 from tests.support.feetech import BareServos, on_the_wire, simulated_so101
-from tests.support.rigs import wait_for
+from tests.support.waiting import wait_until
 
 sdk = pytest.importorskip("scservo_sdk", reason="ftservo-python-sdk is not installed: it is in the extra `peers`")
 
@@ -133,7 +133,7 @@ def test_the_program_serves_the_sdk_and_spares_another_arms_file(tmp_path):
             with makers_bus(process.stdout.readline().partition("port=")[2].split()[0]) as bus:
                 opened = read_calibration(path)["gripper"].range_max - 100
                 answer(bus.WritePosEx(6, opened, 0, 0))
-                wait_for(lambda: abs(answer(bus.ReadPos(6)) - opened) < 10)
+                wait_until(lambda: abs(answer(bus.ReadPos(6)) - opened) < 10)
             assert "cube at [0.2, 0.1, 0.013] m" in process.stdout.readline()
         finally:
             process.send_signal(signal.SIGINT)

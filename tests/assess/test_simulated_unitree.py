@@ -15,7 +15,8 @@ from robotrl.drivers.unitree import dds
 from robotrl.drivers.unitree.messages import GO2, crc
 from robotrl.drivers.unitree.switcher import MotionSwitcher
 from robotrl.errors import InputError
-from tests.support.unitree import fresh_domain, simulated_go2, wait_until
+from tests.support.unitree import fresh_domain, simulated_go2
+from tests.support.waiting import wait_until
 
 REHEARSE = [sys.executable, "-m", "robotrl.assess.unitree"]
 

@@ -9,7 +9,7 @@ import pytest
 from robotrl.assess.drone import SimFlightDriver
 from robotrl.runtime.profile import Flight, Profile
 from robotrl.runtime.step import State
-from tests.support.flights import FlightRig, reports, shifts
+from tests.support.flight_rigs import FlightRig, reports, shifts
 
 GOAL = (1.0, 0.5, 1.0)
 # Nothing is quite as the policy was trained to expect.

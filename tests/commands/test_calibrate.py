@@ -20,7 +20,8 @@ from robotrl.drivers.unitree.messages import G1, GO2
 from robotrl.errors import InputError
 from robotrl.runtime.profile import load_profile, save_profile
 from robotrl.runtime.rotations import quat_from_rpy
-from tests.support.unitree import WRONG_IMU, WRONG_WIRING, fresh_domain, simulated, simulated_go2, wait_until
+from tests.support.unitree import WRONG_IMU, WRONG_WIRING, fresh_domain, simulated, simulated_go2
+from tests.support.waiting import wait_until
 
 FOOT_GOES = {"forward": (1, 0), "backward": (-1, 0), "to the robot's left": (0, 1), "to the robot's right": (0, -1)}
 SEEN_FROM = {"the front": (1, 0, 0), "the robot's left": (0, 1, 0)}

@@ -13,7 +13,7 @@ import pytest
 
 from robotrl.cli import main
 from tests.support.policies import write_policy
-from tests.support.rigs import wait_for
+from tests.support.waiting import wait_until
 
 # In real time, on a machine that may be busy.
 PROFILE = """
@@ -164,7 +164,7 @@ def test_the_keys_start_steer_stop_and_reset(arguments):
             return expected.encode() in screen
 
         os.write(keyboard, keys.encode())
-        wait_for(shown)
+        wait_until(shown)
 
     with launched(arguments, stdin=terminal, stdout=terminal, stderr=terminal) as process:
         press("", "IDLE | command")

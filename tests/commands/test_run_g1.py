@@ -8,7 +8,8 @@ import pytest
 pytest.importorskip("cyclonedds", reason="cyclonedds is not installed: see .ci/unitree.sh")
 
 from tests.commands.test_run_unitree import outcome, running
-from tests.support.unitree import simulated, wait_until
+from tests.support.unitree import simulated
+from tests.support.waiting import wait_until
 
 STANDING = 0.65  # metres, of the pelvis
 

@@ -24,10 +24,10 @@ from robotrl.learn.datasets.writer import DatasetWriter
 from robotrl.runtime.loop import ManualClock
 from robotrl.runtime.profile import Ramps, save_profile
 from robotrl.runtime.step import State
-from robotrl.runtime.takes import TakesConsole
+from robotrl.runtime.takes_console import TakesConsole
 from tests.support.feetech import BareServos, on_the_wire, simulated_so101
-from tests.support.rigs import wait_for
 from tests.support.videos import numbered, numbers_in, put_video, unpacked
+from tests.support.waiting import wait_until
 
 REACHING = {"policy": "so101-reach", "goal": (0.22, 0.05, 0.1)}
 
@@ -83,9 +83,9 @@ class Session:
 
     def start(self):
         self.until(State.IDLE)
-        wait_for(lambda: self.tick() or self.loop.fault is None)
+        wait_until(lambda: self.tick() or self.loop.fault is None)
         self.press("\n")
-        wait_for(lambda: self.loop.state is State.STARTING)
+        wait_until(lambda: self.loop.state is State.STARTING)
         self.until(State.RUNNING)
 
     def until(self, state):
@@ -198,7 +198,7 @@ def test_a_full_disk_stops_the_arm(bench, monkeypatch):
     monkeypatch.setattr(DatasetWriter, "add_frame", full)
     with session(bench) as arm:
         arm.start()
-        assert "No space left" in wait_for(lambda: arm.loop.interrupted and arm.takes.problem)
+        assert "No space left" in wait_until(lambda: arm.loop.interrupted and arm.takes.problem)
         arm.tick()
         assert arm.loop.state is State.FAULT
 
@@ -212,7 +212,7 @@ def test_in_real_time_an_episode_is_on_disk_once_marked_and_ctrl_c_drops_only_th
     monkeypatch.setattr(TakesConsole, "say", lambda console, text: (said.append(text), say(console, text)))
 
     def answer(prompt, key):
-        wait_for(lambda: any(line.startswith(prompt) for line in said))
+        wait_until(lambda: any(line.startswith(prompt) for line in said))
         said.clear()
         os.write(bench.keys, key)
 
@@ -222,7 +222,7 @@ def test_in_real_time_an_episode_is_on_disk_once_marked_and_ctrl_c_drops_only_th
             answer("idle", b"\n")
             answer("recording the leader", b"")
             os.write(bench.keys, b"y")
-            wait_for(lambda: "idle" in said and any("episode 1 is on disk" in line for line in said))
+            wait_until(lambda: "idle" in said and any("episode 1 is on disk" in line for line in said))
             shutil.copytree(bench.settings.out, bench.tmp_path / "as a crash would leave it")
             answer("idle", b"\n")
             answer("recording the leader", b"")

@@ -18,7 +18,8 @@ from robotrl.drivers.unitree import dds
 from robotrl.drivers.unitree.messages import GO2, crc
 from robotrl.runtime.profile import load_profile, save_profile
 from tests.support.policies import write_policy
-from tests.support.unitree import WRONG_IMU, WRONG_WIRING, simulated_go2, wait_until
+from tests.support.unitree import WRONG_IMU, WRONG_WIRING, simulated_go2
+from tests.support.waiting import wait_until
 
 LYING, STANDING = 0.15, 0.22  # metres, of the base
 

@@ -21,7 +21,8 @@ from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Profile, Thresholds
 from robotrl.runtime.step import State
 from tests.support.cameras import PipeCamera, cv2, marked, quarters, write_camera_policy
-from tests.support.rigs import QUICK, ArmPuppet, wait_for
+from tests.support.rigs import QUICK, ArmPuppet
+from tests.support.waiting import wait_until
 
 IMAGE = {"image": (3, 16, 16)}
 
@@ -41,7 +42,7 @@ class Bench:
         limits = Thresholds(max_image_age=0.2, max_object_age=0.2)
         profile = Profile("puppet", limits=limits, ramps=QUICK, cameras=cameras, marker=marker)
         setup = Setup.for_policy(policy, profile, self.clock)
-        self.loop, _ = self.stack.enter_context(open_controller(policy, setup, log, False, False, False, every))
+        self.loop, _ = self.stack.enter_context(open_controller(policy, setup, log, every_camera=every))
         self.loop.set_goal((0.2, 0, 0.1))
         self.live = list(cameras)
 
@@ -52,7 +53,7 @@ class Bench:
         for _ in range(count):
             self.clock.advance(self.loop.period)
             for name in self.live:
-                wait_for(lambda name=name: (f := self.look().frames.get(name)) and f.arrived == self.clock())
+                wait_until(lambda name=name: (f := self.look().frames.get(name)) and f.arrived == self.clock())
             step = self.loop.tick()
         return step
 
@@ -64,7 +65,7 @@ class Bench:
         return step
 
     def says(self, words):
-        wait_for(lambda: words in self.look().missing)
+        wait_until(lambda: words in self.look().missing)
 
     def stops_for(self, words):
         step = self.tick(8)
@@ -127,7 +128,7 @@ def test_a_camera_that_hangs_holds_up_no_step(bench):
     bench.open({"front": Camera(str(camera.path))})
     bench.run()
     camera.silent, bench.live = True, []
-    wait_for(lambda: bench.tick().state is State.FAULT)
+    wait_until(lambda: bench.tick().state is State.FAULT)
     assert "the camera 'front' has fallen silent" in bench.loop.fault.detail
 
 
@@ -136,7 +137,7 @@ def test_a_device_that_repeats_one_picture_is_frozen(bench):
     bench.open({"front": Camera(str(camera.path))})
     bench.run()
     camera.frozen = True
-    wait_for(lambda: bench.tick().state is State.FAULT)
+    wait_until(lambda: bench.tick().state is State.FAULT)
     assert "the camera 'front' is frozen" in bench.loop.fault.detail
 
 
@@ -171,7 +172,7 @@ def test_a_video_file_is_played_to_its_end(bench):
     bench.open(cameras | {"text": Camera(str(bench.folder / "notes.txt"))}, {"image_front": (3, 16, 16)}, every=True)
     bench.says("'front' has come to the end of")
     bench.says("notes.txt is no camera or video")
-    wait_for(lambda: bench.look().signals.get("image_front", np.zeros(1)).max() > 0.7)
+    wait_until(lambda: bench.look().signals.get("image_front", np.zeros(1)).max() > 0.7)
     assert bench.look().signals["image_front"].mean(axis=(1, 2)) == pytest.approx((200 / 255, 0, 0), abs=0.03)
     assert "small" not in bench.look().frames
 

@@ -25,7 +25,8 @@ from robotrl.errors import InputError
 from robotrl.runtime.driver import JointCommand, Operator, Setup
 from robotrl.runtime.profile import Profile, load_profile
 from robotrl.runtime.rotations import rotation_matrix
-from tests.support.unitree import fresh_domain, wait_until
+from tests.support.unitree import fresh_domain
+from tests.support.waiting import wait_until
 
 PEER = Path(__file__).parents[1] / "support" / "unitree_peer"
 
@@ -129,7 +130,7 @@ CLIENT = """
 from robotrl.drivers import open_driver
 from robotrl.runtime.driver import Setup
 from robotrl.runtime.profile import load_profile
-from tests.support.unitree import wait_until
+from tests.support.waiting import wait_until
 
 for more in ([], ["on_robot=true"]):
     profile = load_profile("go2", ["interface=robot0", "domain=5", *more])

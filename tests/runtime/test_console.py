@@ -8,7 +8,7 @@ import pytest
 from robotrl.runtime.console import Console, status_line
 from robotrl.runtime.profile import Profile
 from robotrl.runtime.step import State
-from tests.support.flights import FlightRig
+from tests.support.flight_rigs import FlightRig
 from tests.support.policies import write_arm_policy, write_drone_policy
 from tests.support.rigs import QUICK, ArmPuppet, Rig
 

@@ -11,7 +11,7 @@ from robotrl.runtime.driver import Setup
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Fence, Profile
 from robotrl.runtime.step import State
-from tests.support.flights import FlightRig, Lift, SelfLandingLift, flight_profile, reports, shifts
+from tests.support.flight_rigs import FlightRig, Lift, SelfLandingLift, flight_profile, reports, shifts
 from tests.support.policies import DRONE, write_drone_policy
 
 WEIGHT = DRONE.multirotor.weight

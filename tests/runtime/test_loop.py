@@ -9,7 +9,8 @@ from robotrl.runtime.driver import Operator, Setup
 from robotrl.runtime.step import State
 from robotrl.runtime.timing import ManualClock, Timing, beats
 from tests.support.policies import write_policy
-from tests.support.rigs import Puppet, Rig, wait_for
+from tests.support.rigs import Puppet, Rig
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +80,7 @@ def test_closing_from_another_thread_ends_the_run(policy):
     rig = Rig(policy).running()
     thread = threading.Thread(target=rig.loop.run, kwargs={"sleep": rig.clock.advance}, daemon=True)
     thread.start()
-    wait_for(lambda: len(rig.sent) > 50)
+    wait_until(lambda: len(rig.sent) > 50)
     rig.loop.close()
     thread.join(30)
     assert not thread.is_alive() and rig.is_damping() and rig.loop.fault.name == "interrupted"
@@ -113,7 +114,7 @@ def test_the_remote_starts_steers_and_stops(policy):
     rig = Rig(policy)
     press(rig)
     press(rig, start=True)
-    wait_for(lambda: rig.loop.state is State.STARTING)
+    wait_until(lambda: rig.loop.state is State.STARTING)
     rig.until(State.RUNNING)
     rig.loop.steer((0.1, 0, 0))
     assert press(rig, sticks=(0.5, -1, 0.01)).signals["velocity_command"].tolist() == [0.5, -0.5, 0]

@@ -26,6 +26,7 @@ from robotrl.runtime.flight_driver import RateCommand, RotorCommand
 from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.recorder import Recorder
 from robotrl.runtime.step import Fault, State, Step
+from tests.support.waiting import wait_until
 
 JOINTS = ("hip", "knée", "a")
 MANIFEST = Manifest("dog", "walk", 50, joints=JOINTS, kp=(1.0,) * 3, kd=(1.0,) * 3, default_joint_pos=(0.0,) * 3)
@@ -62,13 +63,6 @@ def numbers(*paths):
 
 def facts(status):
     return {pair.key: pair.value for pair in status.status[0].values}
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_every_value_reads_back_exactly(tmp_path):
@@ -188,7 +182,7 @@ def test_a_disk_that_fills_leaves_a_gap_and_whole_files(tmp_path, room):
         resource.prlimit(recorder.writer.pid, resource.RLIMIT_FSIZE, (room, limits[1]))
         for number in range(200):
             recorder(step(number))
-        wait_for(lambda: recorder(step(200)) or recorder.problem)
+        wait_until(lambda: recorder(step(200)) or recorder.problem)
         resource.prlimit(recorder.writer.pid, resource.RLIMIT_FSIZE, limits)
         for number in range(500, 520):
             recorder(step(number))
@@ -219,7 +213,7 @@ def test_a_stuck_writer_costs_steps_but_neither_time_nor_memory(tmp_path, monkey
             recorder(step(1))
             return recorder.dropped == before
 
-        wait_for(taken)
+        wait_until(taken)
     assert f"lacks {recorder.dropped} steps" in recorder.problem
     last = list(make_reader(next(tmp_path.iterdir()).open("rb")).iter_messages("/log/timing/clock"))
     assert last[-1][2].sequence + 1 - len(last) == recorder.dropped

@@ -15,7 +15,7 @@ from robotrl.runtime.policy import Policy
 from robotrl.runtime.profile import Flight, Profile
 from robotrl.runtime.step import State
 from robotrl.runtime.surroundings import Surroundings
-from tests.support.flights import Lift
+from tests.support.flight_rigs import Lift
 from tests.support.policies import write_drone_policy
 from tests.support.rigs import Rig
 from tests.support.wheeled import Cart, write_wheeled_policy

@@ -16,9 +16,10 @@ import pytest
 from robotrl.errors import InputError
 from robotrl.runtime.profile import Joint, Profile, Thresholds
 from robotrl.runtime.step import State
-from tests.support.flights import FlightRig, ForgetfulLift, flight_profile
+from tests.support.flight_rigs import FlightRig, ForgetfulLift, flight_profile
 from tests.support.policies import JOINTS, MANIFEST, write_drone_policy, write_policy
-from tests.support.rigs import QUICK, ForgetfulPuppet, Rig, wait_for
+from tests.support.rigs import QUICK, ForgetfulPuppet, Rig
+from tests.support.waiting import wait_until
 
 CONTROLLER = """
 import sys
@@ -68,26 +69,26 @@ def controller(policy, journal):
     command = [sys.executable, "-c", CONTROLLER, policy, journal]
     with subprocess.Popen(command, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, text=True) as process:
         try:
-            wait_for(lambda: len(commands(journal, watchdog=False)) > 20)
+            wait_until(lambda: len(commands(journal, watchdog=False)) > 20)
             assert not commands(journal, watchdog=True) and not is_damping(commands(journal, watchdog=False)[-1])
             (watchdog,) = psutil.Process(process.pid).children()
             yield process
         finally:
             process.kill()
-    wait_for(lambda: has_ended(watchdog))
+    wait_until(lambda: has_ended(watchdog))
 
 
 def test_after_kill_9_the_watchdog_sends_the_stop_and_leaves(controller, journal):
     controller.kill()
-    assert all(map(is_damping, wait_for(lambda: commands(journal, watchdog=True))))
+    assert all(map(is_damping, wait_until(lambda: commands(journal, watchdog=True))))
 
 
 def test_after_sigstop_the_watchdog_sends_the_stop_and_waking_restarts_nothing(controller, journal):
     controller.send_signal(signal.SIGSTOP)
-    assert all(map(is_damping, wait_for(lambda: commands(journal, watchdog=True))))
+    assert all(map(is_damping, wait_until(lambda: commands(journal, watchdog=True))))
     before = len(commands(journal, watchdog=False))
     controller.send_signal(signal.SIGCONT)
-    wait_for(lambda: len(commands(journal, watchdog=False)) > before + 10)
+    wait_until(lambda: len(commands(journal, watchdog=False)) > before + 10)
     # One command may have been frozen on its way out.
     assert all(map(is_damping, commands(journal, watchdog=False)[before + 1 :]))
 
@@ -111,7 +112,7 @@ def test_an_arm_is_held_where_it_was_in_the_motors_own_terms(policy, journal):
     rig = Rig(policy, profile, ForgetfulPuppet)
     with rig.loop:
         rig.running().tick(2)
-        stop = wait_for(lambda: commands(journal, watchdog=True))[0]
+        stop = wait_until(lambda: commands(journal, watchdog=True))[0]
         np.testing.assert_allclose(stop["position"], 0.5 - np.array(MANIFEST.default_joint_pos), atol=1e-6)
         assert stop["kp"] == [30] * 12 and rig.tick()[0].fault.name == "watchdog"
 
@@ -122,7 +123,7 @@ def test_the_watchdog_lands_a_drone_before_it_leaves(tmp_path, journal):
     profile = dataclasses.replace(flight_profile(), connection={"journal": str(journal)}, limits=patient)
     watchdog = FlightRig(write_drone_policy(tmp_path / "policy.onnx"), profile, ForgetfulLift).hovering().loop.watchdog
     watchdog.close()  # as the death of the controller does
-    wait_for(lambda: not psutil.pid_exists(watchdog.pid))
+    wait_until(lambda: not psutil.pid_exists(watchdog.pid))
     height_at_disarming, impact = json.loads(journal.read_text())
     assert height_at_disarming == 0 and 0.2 < impact < 0.55
 
@@ -141,8 +142,8 @@ def test_losing_the_watchdog_is_a_fault_that_reset_does_not_cure(policy, journal
     with rig.loop:
         rig.running()
         os.kill(rig.loop.watchdog.pid, signal.SIGKILL)
-        wait_for(lambda: not psutil.pid_exists(rig.loop.watchdog.pid))
-        assert wait_for(lambda: rig.tick()[0].fault).name == "watchdog" and rig.is_damping()
+        wait_until(lambda: not psutil.pid_exists(rig.loop.watchdog.pid))
+        assert wait_until(lambda: rig.tick()[0].fault).name == "watchdog" and rig.is_damping()
         assert rig.loop.reset().success and "has ended" in rig.loop.start().message
 
 

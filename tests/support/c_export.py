@@ -9,8 +9,9 @@ import pytest
 
 from robotrl.export.c.proof import make_trial, run_on_host
 from robotrl.export.c.source import to_c
-from robotrl.runtime.manifest import METADATA_KEY, Manifest
+from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.policy import Policy
+from tests.support.policies import save_policy
 
 MANIFEST = Manifest(robot="bench", task="none", control_hz=100.0)
 STRICT = ["cc", "-pedantic", "-Wall", "-Wextra", "-Wdouble-promotion", "-Wshadow", "-Werror"]
@@ -18,9 +19,7 @@ needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C co
 
 
 def save(model, path, manifest=MANIFEST):
-    onnx.helper.set_model_props(model, {METADATA_KEY: manifest.to_json()})
-    onnx.save(model, str(path))
-    return path
+    return save_policy(model, manifest, path)
 
 
 def from_text(path, graph, manifest=MANIFEST, opset=18, **constants):

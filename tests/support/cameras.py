@@ -10,7 +10,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from tests.support.policies import rewrite_manifest, write_arm_policy
-from tests.support.rigs import wait_for
+from tests.support.waiting import wait_until
 
 cv2 = pytest.importorskip("cv2", reason="OpenCV is not installed: it is the extra `cameras`")
 
@@ -32,7 +32,7 @@ class PipeCamera:
         """Returns once it has been sent, and then another."""
         self.picture = picture
         sent = self.sent
-        wait_for(lambda: self.sent > sent + 2)
+        wait_until(lambda: self.sent > sent + 2)
 
     def close(self):
         """As if it were unplugged."""

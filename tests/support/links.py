@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import threading
-import time
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from robotrl.runtime.flight_driver import RateCommand
 from robotrl.runtime.loop import ManualClock
 from robotrl.runtime.manifest import Multirotor
 from robotrl.runtime.profile import Flight, Profile
+from tests.support.waiting import wait_until
 
 # Hovers at half throttle.
 QUAD = Multirotor(2.0, (0.02, 0.02, 0.04), ((0.2, 0.2, 0),) * 4, (0.01,) * 4, (9.81,) * 4)
@@ -54,11 +54,7 @@ def rates(x=0.0, y=0.0, z=0.0, throttle=0.5):
 
 
 def until(condition, meanwhile=lambda: None):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        meanwhile()
-        time.sleep(0.0002)
+    wait_until(condition, timeout=PATIENCE_S, pause=0.0002, meanwhile=meanwhile)
 
 
 class Wire:

@@ -129,13 +129,13 @@ def _write(path, manifest, nodes, inputs, outputs, constants):
         [numpy_helper.from_array(np.array(values, np.float32), name) for name, values in constants.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
-    return _save(model, manifest, path)
+    return save_policy(model, manifest, path)
 
 
 def rewrite_manifest(source, path, **changes):
     """A copy of the policy at `source` that says other things of itself."""
     model = onnx.load(str(source))
-    return _save(model, dataclasses.replace(_manifest_of(model), **changes), path)
+    return save_policy(model, dataclasses.replace(_manifest_of(model), **changes), path)
 
 
 def reorder_joints(source, path, order):
@@ -156,7 +156,7 @@ def reorder_joints(source, path, order):
     manifest = _manifest_of(model)
     changes = {name: shuffled(getattr(manifest, name)) for name in ("joints", "kp", "kd", "default_joint_pos")}
     limits = Limits(*map(shuffled, dataclasses.astuple(manifest.limits)))
-    return _save(model, dataclasses.replace(manifest, limits=limits, **changes), path)
+    return save_policy(model, dataclasses.replace(manifest, limits=limits, **changes), path)
 
 
 def _manifest_of(model):
@@ -169,7 +169,7 @@ def _ports(sizes):
     return [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", size]) for name, size in sizes.items()]
 
 
-def _save(model, manifest, path):
+def save_policy(model, manifest, path):
     helper.set_model_props(model, {METADATA_KEY: manifest.to_json()})
     onnx.save(model, str(path))
     return path

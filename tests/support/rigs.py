@@ -123,11 +123,3 @@ class Rig:
     def _noted_write(self, command):
         self._write(command)
         self.sent.append(command)
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
-    return found

@@ -8,11 +8,12 @@ import numpy as np
 import onnx
 
 from robotrl.runtime.driver import Reading
-from robotrl.runtime.manifest import METADATA_KEY, Chassis, Manifest
+from robotrl.runtime.manifest import Chassis, Manifest
 from robotrl.runtime.mobility import Mounting
 from robotrl.runtime.rotations import quat_from_rpy
 from robotrl.runtime.wheeled.laser import Laser
 from robotrl.runtime.wheeled_driver import WheeledDriver
+from tests.support.policies import save_policy
 
 BURGER = Manifest("turtlebot3", "navigate", 5.0, kind="wheeled", chassis=Chassis(0.124, 0.22, 2.0), scan_range=3.5)
 GRAPH = """
@@ -44,9 +45,7 @@ def write_wheeled_policy(path, always=None, neighbors=False, **manifest_changes)
     gains, bias = ("2, 2", "0, 0") if always is None else ("0, 0", f"{always[0]}, {always[1]}")
     more = ", float[N, 2, 7] neighbors, float[N, 2, 4] obstacles" * neighbors
     model = onnx.parser.parse_model(GRAPH.format(more=more, gains=gains, bias=bias))
-    onnx.helper.set_model_props(model, {METADATA_KEY: dataclasses.replace(BURGER, **manifest_changes).to_json()})
-    onnx.save(model, str(path))
-    return path
+    return save_policy(model, dataclasses.replace(BURGER, **manifest_changes), path)
 
 
 def ranges_to(posts, eye, directions):
