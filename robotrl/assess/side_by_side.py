@@ -41,7 +41,8 @@ def disagreements(by_engine: Mapping[str, Figures]) -> list[str]:
 def _much_worse(figures: Figures, reference: Figures) -> list[str]:
     spare = MORE_LOSSES * figures["episodes"]
     found = [name for name in COUNTS_OF_LOSSES if figures.get(name, 0) > reference.get(name, 0) + spare]
-    if "marks" in figures:  # its success rate would swing with errors that are just either side of a mark
+    # A walk's success rate would swing with errors that are just either side of a mark.
+    if TRACKING_ERRORS.keys() <= figures.keys():
         bounds = {name: max(reference[name], figures["marks"][mark]) for name, mark in TRACKING_ERRORS.items()}
         return found + [name for name, bound in bounds.items() if figures[name] > WORSE_TRACKING * bound]
     if figures["success_rate"] is not None and figures["success_rate"] < reference["success_rate"] - FEWER_SUCCESSES:

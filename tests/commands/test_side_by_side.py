@@ -18,6 +18,7 @@ WALKED = {
     "marks": {"velocity": 0.12, "yaw_rate": 0.15},
 }
 PICKED = {"episodes": 24, "success_rate": 0.95, "failures": 0}
+SCALED_PICK = PICKED | {"marks": {"tolerance": 0.03}}  # by an arm of another size than the SO-101
 
 
 @pytest.fixture
@@ -78,6 +79,8 @@ def test_check_refuses_an_unknown_engine_at_once():
         (WALKED, {"falls": 3}, "falls 3 on warp"),
         (PICKED, {"success_rate": 0.8}, None),
         (PICKED, {"success_rate": 0.6}, "success rate 60.0% on warp, against 95.0% on mujoco"),
+        (SCALED_PICK, {"success_rate": 0.8}, None),
+        (SCALED_PICK, {"success_rate": 0.6}, "success rate 60.0% on warp"),
         (PICKED | {"success_rate": None}, {"failures": 5}, "failures 5 on warp"),
     ],
 )
