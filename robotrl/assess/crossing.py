@@ -10,6 +10,7 @@ from torch import Tensor
 from robotrl.assess.courses import Course
 from robotrl.assess.evaluation import EVALUATION_SEED_OFFSET, Condition
 from robotrl.assess.stage import Stage, command_ranges
+from robotrl.assess.tally import in_columns, pooled, shared_out
 from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError
 from robotrl.runtime.policy import Policy
@@ -80,13 +81,11 @@ def cross_courses(
     if episodes < len(courses):
         raise InputError(f"--episodes {episodes} is too few for {len(courses)} courses")
     conditions, results = Condition(friction=FRICTION).randomization(), {}
-    for index, course in enumerate(courses):
-        engine = engine_of(course, len(range(index, episodes, len(courses))))
-        stage = CourseStage(policy, task, engine, conditions, course, seed + EVALUATION_SEED_OFFSET)
+    for course, count in shared_out(episodes, courses):
+        stage = CourseStage(policy, task, engine_of(course, count), conditions, course, seed + EVALUATION_SEED_OFFSET)
         results[course.name] = _cross(stage)
-    whole = {name: torch.cat([result[name] for result in results.values()]) for name in ("end", "speed")}
     by_course = {name: _summary(result) for name, result in results.items()}
-    return _summary(whole) | {"commanded_speed": stage.speed, "courses": by_course}
+    return _summary(pooled(results)) | {"commanded_speed": stage.speed, "courses": by_course}
 
 
 def _cross(stage: CourseStage) -> dict[str, Tensor]:
@@ -129,7 +128,7 @@ def describe_crossings(figures: dict[str, Any]) -> list[str]:
         rows.append((name, str(row["episodes"]), f"{row['success_rate']:.1%}", *counts, speed))
     speed = figures["commanded_speed"]
     return [
-        *(f"{name:26}{''.join(f'{cell:10}' for cell in cells)}".rstrip() for name, *cells in rows),
+        *in_columns(rows, 10, first_width=26),
         "",
         f"To pass: told to go at {speed:g} m/s, reach the far side at {SLOWEST * speed:g} m/s or more, with no fall.",
     ]

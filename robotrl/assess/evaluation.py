@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from robotrl.assess.stage import Stage, command_ranges
+from robotrl.assess.tally import pooled, shared_out
 from robotrl.engines.protocol import Engine
 from robotrl.networks.gait import stepping
 from robotrl.robots.description import Robot
@@ -33,7 +34,7 @@ EVALUATION_SEED_OFFSET = 0x5EED  # so that seed 0 does not repeat the starts of 
 
 @dataclass(frozen=True)
 class Marks(Checked):
-    """The Go2's, which `scaled` takes to another robot's size, as it does the conditions."""
+    """The Go2's, which `scaled` takes to another robot's size."""
 
     velocity: Annotated[Positive, SPEED] = VELOCITY_MARK
     yaw_rate: Annotated[Positive, RATE] = YAW_RATE_MARK
@@ -56,9 +57,9 @@ def demands_on(robot: Robot) -> Demands:
 @dataclass(frozen=True)
 class Condition:
     friction: tuple[float, float] = (0.4, 1.0)
-    payload: Annotated[float, MASS] = 0.0
+    payload: float = 0.0
     delay: float = 0.0
-    shove: Annotated[float, SPEED] = 0.0
+    shove: float = 0.0
 
     def randomization(self) -> Randomization:
         """The robot as its model has it, with the usual sensor noise."""
@@ -99,8 +100,7 @@ def evaluate_policy(
     """The episodes are shared evenly among the conditions. `engine_of` gives an engine with that many worlds."""
     generator, ranges = torch.Generator().manual_seed(seed), command_ranges(policy, task)
     results = {}
-    for index, name in enumerate(conditions[:episodes]):
-        count = len(range(index, episodes, len(conditions)))
+    for index, (name, count) in enumerate(shared_out(episodes, conditions)):
         commands, own_seed = trial_commands(ranges, count, generator), seed + EVALUATION_SEED_OFFSET * (index + 1)
         engine = engine_of(count)
         robot, usual = engine.scene.robot, CONDITIONS[name]
@@ -112,9 +112,8 @@ def evaluate_policy(
             delays = vars(task.randomization_for(robot))["command_delay"]
             condition = dataclasses.replace(condition, delay=delays[condition.delay > 0])
         results[name] = _run(Stage(policy, task, engine, condition.randomization(), commands, own_seed), condition)
-    whole = {name: torch.cat([result[name] for result in results.values()]) for name in next(iter(results.values()))}
     marks = Marks(demands.velocity, demands.yaw_rate)
-    return _summary(whole, marks) | {
+    return _summary(pooled(results), marks) | {
         "marks": dataclasses.asdict(marks),
         "payload": demands.payload,
         "shove": demands.shove,

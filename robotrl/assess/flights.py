@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from robotrl.assess.episodes import Controller, play_episodes
+from robotrl.assess.tally import in_columns, shared_out
 from robotrl.settings import from_mapping
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.flight.paths import EIGHT_SECONDS, Motion
@@ -82,8 +83,8 @@ def score_flights(
 ) -> dict[str, Any]:
     """The episodes are shared evenly among the trials. `simulate` gives an environment with that many worlds."""
     results, passed = dict[str, Any](), 0
-    for index, name in enumerate(trials[:episodes]):
-        trial, count = TRIALS[name], len(range(index, episodes, len(trials)))
+    for name, count in shared_out(episodes, trials):
+        trial = TRIALS[name]
         distances, lost = fly(simulate(trial.task(task), trial.randomization(described), count), controller)
         kept = distances[:, ~lost].square()
         settled = kept[round(trial.settling_seconds * task.control_hz) :].mean(dim=0).sqrt()
@@ -104,4 +105,4 @@ def describe_flights(figures: dict[str, Any]) -> list[str]:
         lengths = ("-" if length is None else f"{100 * length:.1f} cm" for length in metres)
         rows.append((name, str(result["episodes"]), str(result["lost"]), *lengths))
     verdict = "{lost} of {episodes} flights were lost, and {success_rate:.1%} kept to the mark once settled."
-    return [*("".join(f"{cell:15}" for cell in row).rstrip() for row in rows), "", verdict.format(**figures)]
+    return [*in_columns(rows, 15), "", verdict.format(**figures)]

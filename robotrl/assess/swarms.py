@@ -10,6 +10,7 @@ from torch import Tensor
 
 from robotrl.assess.episodes import Controller, play_episodes
 from robotrl.assess.flights import AT_REST, LINK_DELAY, LOST_TILT
+from robotrl.assess.tally import in_columns, pooled
 from robotrl.settings import from_mapping
 from robotrl.tasks.episodes import Episodes
 from robotrl.tasks.swarm.environment import SwarmRandomization
@@ -80,8 +81,7 @@ def score_swarm(
     for index, name in enumerate(list(SWAP_SHARES)[: len(rooms)]):
         count = sum(rooms[index :: len(SWAP_SHARES)])
         flights[name] = fly_swarm(simulate(trial_of(task, name), conditions(described), count), controller)
-    whole = {key: torch.cat([each[key] for each in flights.values()]) for key in (*COUNTS, "succeeded", "pace")}
-    return summary(whole) | {"trials": {name: summary(each) for name, each in flights.items()}}
+    return summary(pooled(flights)) | {"trials": {name: summary(each) for name, each in flights.items()}}
 
 
 def table_row(name: str, figures: Mapping[str, Any]) -> tuple[str, ...]:
@@ -93,4 +93,4 @@ def table_row(name: str, figures: Mapping[str, Any]) -> tuple[str, ...]:
 def describe_swarm(figures: dict[str, Any]) -> list[str]:
     rows = [HEADER, *(table_row(name, each) for name, each in (figures["trials"] | {"all": figures}).items())]
     verdict = "{success_rate:.1%} of {episodes} drones arrived untouched."
-    return [*("".join(f"{cell:14}" for cell in row).rstrip() for row in rows), "", verdict.format(**figures)]
+    return [*in_columns(rows, 14), "", verdict.format(**figures)]
