@@ -19,7 +19,6 @@ Picture = NDArray[np.uint8]  # [height, width, 3]
 Camera = Callable[[Array, Array], Picture]  # from qpos and the point to look at
 
 WIDTH, HEIGHT = 640, 368
-ELEVATION = -14.0  # degrees
 UNCOLOURED = (0.5, 0.5, 0.5, 1)
 TO_SUN = np.array([0.25, -0.35, 0.9]) / np.linalg.norm([0.25, -0.35, 0.9])
 _PROBE = "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).close()"
@@ -40,7 +39,7 @@ def find_opengl() -> str | None:
 
 @contextmanager
 def opengl_camera(
-    model: mujoco.MjModel, distance: float, azimuth_deg: float, backend: str, elevation_deg: float = ELEVATION
+    model: mujoco.MjModel, distance: float, azimuth_deg: float, elevation_deg: float, backend: str
 ) -> Iterator[Camera]:
     surface = importlib.import_module(f"mujoco.{backend}").GLContext(WIDTH, HEIGHT)
     surface.make_current()
@@ -73,7 +72,7 @@ def opengl_camera(
         surface.free()
 
 
-def ray_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float, elevation_deg: float = ELEVATION) -> Camera:
+def ray_camera(model: mujoco.MjModel, distance: float, azimuth_deg: float, elevation_deg: float) -> Camera:
     bands = 8  # of the picture, one a world, so that every core has work
     batch, groups, colours = Batch(model, bands), shown_groups(model), geom_colours(model)[:, :3]
     forward, right, downward = _pixel_axes(model, azimuth_deg, elevation_deg)

@@ -1,18 +1,17 @@
-"""How each kind of robot is shown: from where, with which sliders, and with what caption."""
+"""How each kind of robot is shown."""
 
 import dataclasses
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-import torch
 
-from robotrl.assess.cameras import ELEVATION
 from robotrl.assess.evaluation import Condition
 from robotrl.assess.props import Prop, Trail
+from robotrl.assess.show import Seeking, Show
 from robotrl.assess.stage import Stage, command_ranges
+from robotrl.assess.swarm_show import Swarming
 from robotrl.robots.scene import CUBE_SIZE
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array
@@ -21,83 +20,10 @@ from robotrl.tasks.skill import Skill
 from robotrl.tasks.swarm.task import Swarm
 from robotrl.tasks.task import Ranges, Task
 
-GOAL_COLOUR = (20, 220, 70)
 PERSON_COLOUR, TRAIL_COLOUR = (225, 95, 60), (255, 235, 110)
 LONGEST_TRAIL = 2000  # steps
-SHOVE_SPEED = 0.5
 AIRSPACE = ((-2.0, 2.0), (-2.0, 2.0), (0.2, 2.2))
 FOLLOWING_SECONDS = 0.15  # by which the camera trails a drone, so that its motion shows
-FOR_EVER = 1e5  # seconds
-
-
-class Show(ABC):
-    """Of a stage's first world."""
-
-    sliders: ClassVar[tuple[str, str, str]]
-    slider_step: ClassVar[float]
-    ranges_meaning: ClassVar[str] = "the trained range"
-    video_seconds: ClassVar[float] = 12.0
-    elevation: ClassVar[float] = ELEVATION
-    distance: float  # of the camera from `subject`
-    azimuth: float  # degrees
-
-    def __init__(self, stage: Stage) -> None:
-        self.stage, self.world = stage, stage.world
-
-    @staticmethod
-    def ranges(policy: Policy, task: Task) -> Ranges:
-        """Of what the user sets."""
-        return command_ranges(policy, task, "goal_pos")
-
-    @staticmethod
-    def worlds(task: Task) -> int:
-        """To simulate."""
-        return 1
-
-    @staticmethod
-    def conditions(task: Task) -> Variation:
-        return task.randomization
-
-    @staticmethod
-    def steered(task: Task) -> Task:
-        """The task as the viewer runs it."""
-        return dataclasses.replace(task, episode_seconds=FOR_EVER)
-
-    @staticmethod
-    def first_command(ranges: Ranges) -> tuple[float, ...]:
-        return tuple((low + high) / 2 for low, high in ranges)
-
-    @property
-    @abstractmethod
-    def subject(self) -> Array:
-        """The point that the camera looks at."""
-
-    @property
-    def goal(self) -> Array | None:
-        return None
-
-    def props(self) -> list[Prop]:
-        return []
-
-    def trails(self) -> list[Trail]:
-        """Lines for a video."""
-        return []
-
-    def step(self) -> None:
-        self.stage.step()
-
-    @abstractmethod
-    def caption(self) -> str: ...
-
-    @abstractmethod
-    def measured(self) -> str:
-        """For the viewer, beside its sliders."""
-
-    @abstractmethod
-    def buttons(self) -> dict[str, Callable[[], object]]: ...
-
-    def _shove(self) -> None:
-        self.stage.environment.shove(torch.full_like(self.world.age, SHOVE_SPEED))
 
 
 class Walking(Show):
@@ -157,41 +83,6 @@ class Walking(Show):
         return float(self.world.state.base_pos[0, 2] - self.world.base_height[0])
 
 
-class Seeking(Show):
-    """Episodes in which something is brought to a goal."""
-
-    sliders = ("goal x, m", "goal y, m", "goal z, m")
-
-    def __init__(self, stage: Stage) -> None:
-        super().__init__(stage)
-        self._episode, self._outcomes = 1, list[bool]()
-
-    @property
-    def goal(self) -> Array:
-        return self.stage.latest.signals["goal_pos"][0].cpu().numpy().astype(float)
-
-    @property
-    @abstractmethod
-    def gap(self) -> float:
-        """Metres from the goal."""
-
-    def step(self) -> None:
-        step = self.stage.step()
-        self._episode += int(step.fresh[0])
-        if step.succeeded is not None and (step.failed[0] or step.timed_out[0]):
-            self._outcomes.append(bool(step.succeeded[0]))
-
-    def caption(self) -> str:
-        score = f"   {sum(self._outcomes)} of {len(self._outcomes)} succeeded" if self._outcomes else ""
-        return f"episode {self._episode}   {self.measured()}{score}"
-
-    def measured(self) -> str:
-        return f"{100 * self.gap:.1f} cm from the goal"
-
-    def buttons(self) -> dict[str, Callable[[], object]]:
-        return {"Start again": lambda: self.stage.environment.ended.fill_(True)}
-
-
 class Handling(Seeking):
     slider_step, video_seconds, elevation = 0.005, 18.0, -20.0
 
@@ -231,10 +122,6 @@ class Flying(Seeking):
     def subject(self) -> Array:
         return self._subject
 
-    @property
-    def gap(self) -> float:
-        return float(self.world.distance[0])
-
     def step(self) -> None:
         super().step()
         share = 1 if self.stage.latest.fresh[0] else min(1 / (FOLLOWING_SECONDS * self.world.control_hz), 1)
@@ -270,10 +157,6 @@ class Driving(Seeking):
     def goal(self) -> Array:
         return np.array([*self.world.goal[0].tolist(), 0])
 
-    @property
-    def gap(self) -> float:
-        return float(self.world.distance[0])
-
     def step(self) -> None:
         super().step()
         here = np.array([*self.world.pos[0].tolist(), 0])
@@ -294,14 +177,9 @@ class Driving(Seeking):
         return f"{self.gap:.1f} m from the goal"
 
 
-# By the task's name, or else by the kind of robot.
+# By the kind of robot.
 SHOWS: dict[str, type[Show]] = {"legged": Walking, "arm": Handling, "multirotor": Flying, "wheeled": Driving}
 
 
 def show_of(task: Task) -> type[Show]:
-    if isinstance(task, Swarm):
-        from robotrl.assess.swarm_show import Swarming  # which builds on this module
-
-        return Swarming
-    names = [getattr(kind, "name", "") for kind in type(task).__mro__]
-    return next((SHOWS[name] for name in names if name in SHOWS), SHOWS[task.kind])
+    return Swarming if isinstance(task, Swarm) else SHOWS[task.kind]

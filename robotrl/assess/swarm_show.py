@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robotrl.assess.props import Prop, Trail
-from robotrl.assess.shows import Seeking
+from robotrl.assess.show import Seeking
 from robotrl.assess.stage import Stage
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import Array
@@ -50,10 +50,6 @@ class Swarming(Seeking):
     def goal(self) -> Any:
         """Only the user's is ringed."""
         return None if self.stage.commands is None else super().goal
-
-    @property
-    def gap(self) -> float:
-        return float(self.world.distance[0])
 
     def step(self) -> None:
         step = self.stage.step()

@@ -14,7 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 from robotrl.assess.cameras import HEIGHT, WIDTH, find_opengl, opengl_camera, project, ray_camera
 from robotrl.assess.insets import insets
 from robotrl.assess.props import paint
-from robotrl.assess.shows import GOAL_COLOUR, show_of
+from robotrl.assess.show import GOAL_COLOUR
+from robotrl.assess.shows import show_of
 from robotrl.assess.stage import Stage
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
@@ -50,13 +51,11 @@ def film(stage: Stage, commands: Sequence[Sequence[float]], seconds: float, path
     stride = max(1, round(task.control_hz / FRAMES_PER_SECOND))
     frames = max(1, round(seconds * task.control_hz / stride))
     content, font = io.BytesIO(), ImageFont.load_default(15)
-    view = model, show.distance, show.azimuth
-    camera = (
-        opengl_camera(*view, backend, show.elevation) if backend else nullcontext(ray_camera(*view, show.elevation))
-    )
+    view = model, show.distance, show.azimuth, show.elevation
+    camera = opengl_camera(*view, backend) if backend else nullcontext(ray_camera(*view))
 
     def pixels_of(points: Array) -> Array | None:
-        return project(*view, show.elevation, points - show.subject)
+        return project(*view, points - show.subject)
 
     with camera as shoot, av.open(content, "w", format="mp4") as container:
         rate = Fraction(task.control_hz / stride).limit_denominator(1000)

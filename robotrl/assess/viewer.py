@@ -15,7 +15,8 @@ import viser
 from robotrl.assess.cameras import geom_colours, shown_groups
 from robotrl.assess.insets import insets
 from robotrl.assess.props import Prop
-from robotrl.assess.shows import GOAL_COLOUR, show_of
+from robotrl.assess.show import GOAL_COLOUR
+from robotrl.assess.shows import show_of
 from robotrl.assess.stage import Stage
 from robotrl.robots.furniture import PARKING_DEPTH
 from robotrl.robots.scene import TILE_METRES
