@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from robotrl.assess.calibration import Unclear, mounting
+from robotrl.assess.dialogue import Unclear
+from robotrl.assess.imu_mounting import mounting
 from robotrl.runtime.rotations import quat_from_rpy, rotation_matrix
 
 SQUARE = (0.0, 0.0, 0.0)

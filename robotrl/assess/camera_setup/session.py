@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrl.assess.calibration import CONNECT_S, Ask, Calibration
+from robotrl.assess.calibration import CONNECT_S, Calibration
 from robotrl.assess.camera_setup.sheet import Sheet
 from robotrl.assess.camera_setup.steps import CameraSteps
+from robotrl.assess.dialogue import Ask
 from robotrl.drivers import open_driver
 from robotrl.drivers.cameras.feed import Feed
 from robotrl.drivers.cameras.lens import Lens, read_lens

@@ -2,22 +2,20 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from robotrl.assess.calibration import Ask, Unclear
 from robotrl.assess.camera_setup.sheet import CORNERS, Sheet
+from robotrl.assess.dialogue import Ask, Dialogue, Unclear
 from robotrl.drivers.cameras.feed import Unusable
 from robotrl.drivers.cameras.lens import Lens
 from robotrl.drivers.cameras.opencv import opencv
 from robotrl.errors import InputError
 from robotrl.runtime.cameras import Mount
 from robotrl.runtime.signals import Array
-
-T = TypeVar("T")
 
 VIEWS = (
     "in the middle of the picture, filling most of it",
@@ -39,12 +37,12 @@ WORST_TOUCH, HIGHEST_TOUCH = 0.008, 0.03  # metres from the corner, and from the
 WORST_SCALE = 0.03
 
 
-class CameraSteps:
+class CameraSteps(Dialogue):
     """`look` gives a picture that was taken after the call began."""
 
     def __init__(self, sheet: Sheet, look: Callable[[], NDArray], ask: Ask, tell: Callable[[str], None]) -> None:
-        self._cv2, self._sheet = opencv("calibrating a camera"), sheet
-        self._look, self._ask, self._tell = look, ask, tell
+        super().__init__(ask, tell)
+        self._cv2, self._sheet, self._look = opencv("calibrating a camera"), sheet, look
 
     def lens(self) -> tuple[Lens, float]:
         """And its misfit in pixels. Views are added until the focal length is sure."""
@@ -84,20 +82,6 @@ class CameraSteps:
         x, y, z = (board_pos - axes @ shift).round(5).tolist()
         w, i, j, k = quat.round(6).tolist()
         return Mount((x, y, z), (w, i, j, k)), misfit
-
-    def _until_clear(self, step: Callable[..., T], argument: object) -> T:
-        while True:
-            try:
-                return step(argument)
-            except Unclear as reason:
-                self._tell(f"{reason}. Once more.")
-
-    def _after(self, instruction: str, measure: Callable[[], T]) -> T:
-        self._ask(f"{instruction}, and press Enter. ")
-        try:
-            return measure()
-        except InputError as error:  # a cable that was pulled must not cost the steps already done
-            raise Unclear(f"Nothing was measured: {error}") from error
 
     def _view(self, instruction: str) -> tuple[NDArray, NDArray, tuple[int, int]]:
         pixels = self._after(instruction, self._look)
