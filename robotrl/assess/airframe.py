@@ -1,13 +1,10 @@
-"""What every simulated flight controller has: a body to fly, an estimate of its state, and a link."""
+"""What every simulated flight controller has: a body to fly, and an estimate of its state."""
 
-import contextlib
 import math
-import socket
 from typing import Protocol
 
 import numpy as np
 
-from robotrl.errors import InputError
 from robotrl.runtime.flight_driver import RateCommand
 from robotrl.runtime.manifest import GRAVITY, Multirotor
 from robotrl.runtime.rotations import rotation_matrix, times
@@ -92,50 +89,3 @@ class Airframe:
     def step(self, seconds: float) -> None:
         self.body.step(seconds)
         self.time += seconds
-
-
-class LoopbackRadio:
-    """A UDP port that answers whoever wrote to it last. Either direction can be cut."""
-
-    def __init__(self, port: int) -> None:
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        try:
-            self._socket.bind(("127.0.0.1", port))
-        except (OSError, OverflowError) as error:
-            self._socket.close()
-            raise InputError(f"cannot listen on port {port}: {error}") from error
-        self._socket.setblocking(False)
-        self.port: int = self._socket.getsockname()[1]
-        self.hears = self.speaks = True
-        self._peer: tuple[str, int] | None = None
-
-    def receive(self) -> list[bytes]:
-        datagrams = []
-        with contextlib.suppress(BlockingIOError):
-            while True:
-                datagram, self._peer = self._socket.recvfrom(65536)
-                datagrams.append(datagram)
-        return datagrams if self.hears else []
-
-    def write(self, datagram: bytes) -> None:
-        if self.speaks and self._peer is not None:
-            with contextlib.suppress(BlockingIOError):
-                self._socket.sendto(datagram, self._peer)
-
-    def close(self) -> None:
-        self._socket.close()
-
-
-def quat_from_matrix(turn: Array) -> Array:
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = turn
-    # Each row is a multiple of the quaternion, and the one with the largest diagonal is the most exact.
-    rows = np.array(
-        [
-            [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
-            [zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx],
-            [xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy],
-            [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
-        ]
-    )
-    row = rows[rows.diagonal().argmax()]
-    return row / np.linalg.norm(row)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 TABLE, READ, WRITE = 0, 1, 2  # the parameter port's channels
-CONTROL, DATA = 1, 2  # the log port's, beside TABLE
+DATA = 2  # the log port's, beside TABLE and the one for its commands
 ITEM, INFO = 2, 3
 START, RESET, CREATE, APPEND = 3, 5, 6, 7
 BYTE_PARAMETER = 0x08
@@ -53,9 +53,8 @@ class Logs:
         if data[0] == CREATE and data[1] in self._blocks:  # sent again, since the answer was late
             error = errno.EEXIST
         elif data[0] in (CREATE, APPEND):
-            entries = struct.iter_unpack(
-                "<BH", data[2 : len(data) - (len(data) - 2) % 3]
-            )  # cflib may leave half of one
+            whole = len(data) - (len(data) - 2) % 3  # cflib may leave half of an entry
+            entries = struct.iter_unpack("<BH", data[2:whole])
             names = self._blocks[data[1]].names if data[0] == APPEND else []
             names = names + [list(self._letters)[number] for _, number in entries]
             if struct.calcsize(self._layout(names)) > LARGEST_BLOCK:

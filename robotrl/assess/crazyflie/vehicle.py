@@ -6,8 +6,9 @@ import struct
 
 import numpy as np
 
-from robotrl.assess.airframe import Airframe, LoopbackRadio
+from robotrl.assess.airframe import Airframe
 from robotrl.assess.crazyflie.tables import DATA, Logs, Parameters
+from robotrl.assess.radio import LoopbackRadio
 from robotrl.runtime.signals import Array
 
 PARAMETERS, COMMANDER, MEMORY, LOGS, LOCALIZATION, SETPOINTS, SUPERVISOR, PLATFORM, LINK = 2, 3, 4, 5, 6, 7, 9, 13, 15

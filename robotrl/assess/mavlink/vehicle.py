@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from robotrl.assess.airframe import Airframe, LoopbackRadio, quat_from_matrix
+from robotrl.assess.airframe import Airframe
+from robotrl.assess.radio import LoopbackRadio
 from robotrl.runtime.rotations import quat_from_rpy, rotation_matrix
+from robotrl.runtime.signals import Array
 
 Message = Any
 
@@ -182,3 +184,18 @@ class SimulatedAutopilot(ABC):
             mav.estimator_status_send(1000 * milliseconds, flags, *[0.1] * 8)
         elif number == self.estimator_status == mavlink.MAVLINK_MSG_ID_EKF_STATUS_REPORT:
             mav.ekf_status_report_send(flags, *[0.1] * 5)
+
+
+def quat_from_matrix(turn: Array) -> Array:
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = turn
+    # Each row is a multiple of the quaternion, and the one with the largest diagonal is the most exact.
+    rows = np.array(
+        [
+            [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
+            [zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx],
+            [xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy],
+            [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
+        ]
+    )
+    row = rows[rows.diagonal().argmax()]
+    return row / np.linalg.norm(row)
