@@ -62,10 +62,10 @@ def _drop(scene: Scene, held: bool) -> Drop:
     elif not held and abs(data.qvel[[*range(6 * robot.floating), *scene.joint_dofs]]).max() > RESTLESS:
         fault = "it does not come to rest: check its solid shapes, kp and kd"
     else:
-        return Drop(True, _success(robot.floating, held, height, tilt, sag), held, height, tilt, sag)
-    return Drop(
-        False, f"It does not {'stand' if robot.floating else 'hold its pose'}: {fault}.", held, height, tilt, sag
-    )
+        fault = ""
+    failure = f"It does not {'stand' if robot.floating else 'hold its pose'}: {fault}."
+    verdict = failure if fault else _success(robot.floating, held, height, tilt, sag)
+    return Drop(passed=not fault, verdict=verdict, held_upright=held, height=height, tilt=tilt, sag=sag)
 
 
 def start_qpos(scene: Scene) -> Array:

@@ -19,9 +19,10 @@ import numpy as np
 
 from robotrl.assess.drone import Drone
 from robotrl.assess.filming import Filming
+from robotrl.assess.lockstep import Start
 from robotrl.assess.premises import Premises
-from robotrl.assess.rover import CENTRED, Rover
-from robotrl.assess.simulator import Simulator, Start
+from robotrl.assess.rover import Rover
+from robotrl.assess.simulator import Simulator
 from robotrl.assess.spinning_lidar import Habit
 from robotrl.errors import InputError
 from robotrl.robots.description import load_robot
@@ -131,7 +132,7 @@ def _open(scene: Scene) -> Simulated:
         return Drone(robot, scene.model)
     if robot.kind == "wheeled" and scene.policy and "base_twist" in (policy := Policy(scene.policy)).outputs:
         premises = Premises.of(policy.manifest).with_people(scene.people)
-        return Rover(robot, scene.model, None, premises, scene.room, scene.lidar, scene.mounting or CENTRED)
+        return Rover(robot, scene.model, premises=premises, room=scene.room, lidar=scene.lidar, mounting=scene.mounting)
     return Simulator(robot, scene.model, start=scene.start, cube=scene.cube and robot.kind == "arm")
 
 

@@ -27,7 +27,6 @@ NOISE = {"imu_quat": 0.0025, "imu_gyro": 0.02, "base_vel": 0.01, "neighbors": 0.
 RANGE_NOISE = 0.01  # metres
 FURNITURE_HEIGHT = 2.5  # in heights of the lidar
 ABOVE_ROBOT = 0.005  # metres, so that no ray meets the robot itself
-CENTRED = Mounting()
 
 
 class Rover(Lockstep[TwistCommand]):
@@ -40,13 +39,14 @@ class Rover(Lockstep[TwistCommand]):
         robot: Robot,
         model: Path | None = None,
         conditions: Conditions | None = None,
+        *,
         premises: Premises | None = None,
         room: int = 0,
         lidar: Habit = "lds-01",
-        mounting: Mounting = CENTRED,
+        mounting: Mounting | None = None,
     ) -> None:
         self.drive, self.premises = drive_of(robot), premises or Premises()
-        self._habit, self._mounting, rooms = lidar, mounting, self.premises.rooms
+        self._habit, self._mounting, rooms = lidar, mounting or Mounting(), self.premises.rooms
         self._walkers: Any = None
         if self.premises.people:
             from robotrl.assess.walkers import Walkers  # torch takes seconds to import
@@ -178,8 +178,10 @@ class SimWheeledDriver(WheeledDriver):
         if simulator is None:
             wanted = from_mapping(RoomConnection, setup.profile.connection, "the profile's connection")
             premises = Premises.of(setup.manifest).with_people(wanted.people)
-            robot, mounting = wanted.load_robot(setup), setup.profile.driving.lidar or CENTRED
-            simulator = Rover(robot, wanted.model, wanted, premises, wanted.room, wanted.lidar, mounting)
+            robot, mounting = wanted.load_robot(setup), setup.profile.driving.lidar
+            simulator = Rover(
+                robot, wanted.model, wanted, premises=premises, room=wanted.room, lidar=wanted.lidar, mounting=mounting
+            )
         simulator.require_fit(setup)
         self.simulator, self._dated = simulator, simulator.lidar.newest
         self._source: object = None

@@ -19,6 +19,7 @@ from robotrl.robots.cameras import Camera, camera_name
 from robotrl.robots.description import Robot
 from robotrl.robots.scene import full_scene
 from robotrl.robots.servo import follow
+from robotrl.runtime.cameras import is_depth
 from robotrl.runtime.driver import Driver, JointCommand, Reading, Setup
 from robotrl.runtime.images import Size, pixels_of_signal
 from robotrl.runtime.manifest import View
@@ -27,8 +28,6 @@ from robotrl.runtime.signals import Array, Signals, is_picture
 
 if TYPE_CHECKING:
     from robotrl.assess.webcam import Webcam
-
-__all__ = ["LIMP_DAMPING", "NOISE", "Conditions", "SimConnection", "SimDriver", "Simulator", "Start", "needs_cube"]
 
 NOISE = {"joint_pos": 0.005, "joint_vel": 0.5, "imu_quat": 0.01, "imu_gyro": 0.1}
 ARM_NOISE = {"joint_pos": 0.001, "joint_vel": 0.05, "object_pos": 0.001}
@@ -147,7 +146,7 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
     def pictures(self, inputs: Mapping[str, tuple[int, ...]], views: Mapping[str, View]) -> Signals:
         """Those of a policy's inputs that are pictures. `views` is its manifest's `cameras`."""
         return {
-            name: self._picture(self.camera_of(name, views), (shape[1], shape[2]), PICTURE_SAMPLES, name == "depth")
+            name: self._picture(self.camera_of(name, views), (shape[1], shape[2]), PICTURE_SAMPLES, is_depth(name))
             for name, shape in inputs.items()
             if is_picture(name)
         }
@@ -156,7 +155,7 @@ class Simulator(Lockstep[tuple[JointCommand, Array | float]]):
         pose, edge = np.eye(7)[3], 0.0
         if cube := self.scene.cube:
             pose, edge = self.data.qpos[cube.qpos :][:7], 2 * self.model.geom_size[cube.geom, 0]
-        return self._webcam.picture(camera, self.joint_pos, pose, edge, size, samples, depth)
+        return self._webcam.picture(camera, self.joint_pos, pose, edge, size=size, samples=samples, depth=depth)
 
     @functools.cached_property
     def _webcam(self) -> "Webcam":

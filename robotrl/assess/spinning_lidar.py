@@ -43,7 +43,7 @@ class SpinningLidar:
             ranges[(ranges < NEAREST) | (ranges > self._farthest)] = 0.0
             if self._habit == "lds-02":
                 ranges[self._random.random(len(ranges)) < DROPPED] = math.nan
-            self.newest = Laser(self._angles, ranges, NEAREST, self._farthest, now, SWEEP, mounting)
+            self.newest = Laser(self._angles, ranges, NEAREST, self._farthest, now, sweep=SWEEP, mounting=mounting)
             self._begin_turn()
 
     def _begin_turn(self) -> None:

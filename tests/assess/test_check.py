@@ -8,9 +8,11 @@ import pytest
 
 from robotrl.assess.check import causes, guards, margins, measures
 from robotrl.assess.check.causes import find_cause
-from robotrl.assess.check.course import Result, Trace, commands, run_course
+from robotrl.assess.check.course import run_course
+from robotrl.assess.check.exercise import Result, Trace
 from robotrl.assess.check.fit import judge_limits, judge_profile, judge_rate, judge_robot
 from robotrl.assess.check.rig import Subject
+from robotrl.assess.check.walking import commands
 from robotrl.assess.simulator import Conditions
 from robotrl.errors import InputError
 from robotrl.runtime import supervisor

@@ -3,13 +3,11 @@
 from typing import Any
 
 from robotrl.assess.check.driving import Driving
-from robotrl.assess.check.exercise import Result, Trace
+from robotrl.assess.check.exercise import Result
 from robotrl.assess.check.flying import Flying
 from robotrl.assess.check.rig import Subject
-from robotrl.assess.check.walking import AXES, TOLERANCE, Walking, commands
+from robotrl.assess.check.walking import Walking
 from robotrl.assess.lockstep import Conditions
-
-__all__ = ["AXES", "TOLERANCE", "Result", "Trace", "commands", "course_for", "run_course"]
 
 WALKS = ("walk", "rough")  # known without loading the tasks, and with them torch, which takes seconds
 

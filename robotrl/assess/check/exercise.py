@@ -8,7 +8,8 @@ from typing import ClassVar, Generic
 import numpy as np
 
 from robotrl.assess.check.rig import Rig, SimulatorT, Subject
-from robotrl.assess.simulator import Conditions, Simulator
+from robotrl.assess.lockstep import Conditions
+from robotrl.assess.simulator import Simulator
 from robotrl.runtime.driver import JointCommand
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import State, Step

@@ -9,7 +9,7 @@ from robotrl.assess.check.exercise import NOISE_SWEEP, JointCourse, Sweep, delay
 from robotrl.assess.check.measures import MARKS
 from robotrl.assess.check.rig import Rig, Subject
 from robotrl.assess.check.tasks import state_of, task_of, truth
-from robotrl.assess.simulator import Conditions
+from robotrl.assess.lockstep import Conditions
 from robotrl.engines import CPU
 from robotrl.runtime.joints import Joints
 from robotrl.runtime.signals import Array

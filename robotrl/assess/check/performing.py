@@ -6,7 +6,7 @@ import torch
 from robotrl.assess.check.rig import Subject
 from robotrl.assess.check.tasks import state_of, task_of, truth
 from robotrl.assess.check.walking import COMMAND_SECONDS, Walking
-from robotrl.assess.simulator import Conditions
+from robotrl.assess.lockstep import Conditions
 from robotrl.engines import CPU
 from robotrl.runtime.driver import JointCommand
 from robotrl.runtime.signals import Array

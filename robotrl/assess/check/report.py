@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from robotrl.assess import side_by_side
-from robotrl.assess.check.course import Trace
+from robotrl.assess.check.exercise import Trace
 from robotrl.assess.check.margins import Margin
 from robotrl.assess.check.measures import is_judged
 from robotrl.assess.check.rig import Finding

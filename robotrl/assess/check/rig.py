@@ -12,10 +12,10 @@ import numpy as np
 
 from robotrl.assess.drone import Drone, SimFlightDriver
 from robotrl.assess.hoist import Hoist
-from robotrl.assess.lockstep import Lockstep
+from robotrl.assess.lockstep import Conditions, Lockstep, Start
 from robotrl.assess.premises import Premises
-from robotrl.assess.rover import CENTRED, Rover, SimWheeledDriver
-from robotrl.assess.simulator import Conditions, SimDriver, Simulator, Start
+from robotrl.assess.rover import Rover, SimWheeledDriver
+from robotrl.assess.simulator import SimDriver, Simulator
 from robotrl.robots.description import Robot
 from robotrl.runtime.driver import Setup
 from robotrl.runtime.loop import ControlLoop, ManualClock
@@ -84,8 +84,8 @@ class Subject:
         if self.robot.craft:
             return Drone(self.robot, self.model, conditions)
         if self.drives:
-            mounting = self.profile.driving.lidar or CENTRED
-            return Rover(self.robot, self.model, conditions, self.premises, mounting=mounting)
+            mounting = self.profile.driving.lidar
+            return Rover(self.robot, self.model, conditions, premises=self.premises, mounting=mounting)
         return Simulator(self.robot, self.model, conditions, start, cube)
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from robotrl.assess.check.causes import find_cause
-from robotrl.assess.check.course import Result, course_for, run_course
+from robotrl.assess.check.course import course_for, run_course
+from robotrl.assess.check.exercise import Result
 from robotrl.assess.check.fit import judge_limits, judge_profile, judge_rate, judge_robot
 from robotrl.assess.check.guards import trip_guards
 from robotrl.assess.check.margins import Margin, find_margin, sweeps

@@ -20,7 +20,7 @@ from robotrl.assess.check.exercise import (
 )
 from robotrl.assess.check.measures import MARKS
 from robotrl.assess.check.rig import Rig, Subject
-from robotrl.assess.simulator import Conditions
+from robotrl.assess.lockstep import Conditions
 from robotrl.runtime.manifest import Manifest
 from robotrl.runtime.signals import Array
 from robotrl.runtime.step import State, Step

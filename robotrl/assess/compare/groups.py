@@ -90,7 +90,7 @@ def _curve_of(run: RunFolder) -> Curve:
         raise InputError(f"{run.path} is damaged: it needs a seed, and rows of numbers in metrics.jsonl") from error
     machine = summary.get("machine")
     pace = ", ".join(f"{name} {value}" for name, value in machine.items()) if isinstance(machine, dict) else ""
-    return Curve(run.path, family, seed, steps, seconds, metrics, traits, pace, finished)
+    return Curve(run.path, family, seed, steps, seconds, metrics, traits=traits, pace=pace, finished=finished)
 
 
 def _described(run: RunFolder) -> tuple[str, dict[str, str]]:

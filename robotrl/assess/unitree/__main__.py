@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
+from robotrl.assess.lockstep import Start
 from robotrl.assess.rehearsal import keep_time, main
-from robotrl.assess.simulator import Simulator, Start
+from robotrl.assess.simulator import Simulator
 from robotrl.robots.description import load_robot
 
 PERIOD_S = 0.002
