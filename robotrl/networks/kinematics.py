@@ -9,6 +9,7 @@ from torch import Tensor
 
 from robotrl.networks.observe import Part
 from robotrl.robots.description import Robot
+from robotrl.runtime.signals import Array
 
 
 class Hand(NamedTuple):
@@ -38,19 +39,16 @@ class Kinematics(Part):
         motions = np.zeros((3, len(columns), len(self.chain), 4, 4))
         still = np.tile(np.eye(4), (len(self.chain), 1, 1))
         for link, joint_id in enumerate(self.chain):
-            joint, rest, screw = columns.index(joint_id), robot.rest.joint(joint_id), np.zeros((4, 4))
+            joint, screw = columns.index(joint_id), screw_of(robot, joint_id)
             if robot.model.jnt_type[joint_id] == mujoco.mjtJoint.mjJNT_HINGE:
-                screw[:3, :3], screw[:3, 3] = np.cross(np.eye(3), rest.xaxis), np.cross(rest.xanchor, rest.xaxis)
                 motions[0, joint, link], motions[1, joint, link] = screw, -screw @ screw
                 still[link] += screw @ screw
             else:
-                motions[2, joint, link, :3, 3] = rest.xaxis
-        site, tool = robot.rest.site(robot.tool), np.eye(4)
-        tool[:3, :3], tool[:3, 3] = site.xmat.reshape(3, 3), site.xpos
+                motions[2, joint, link] = screw
         self.constant("default_pos", robot.default_joint_pos)
         self.constant("motions", motions.reshape(3 * len(columns), -1))
         self.constant("still", still.ravel())
-        self.constant("tool", tool)
+        self.constant("tool", tool_frame(robot))
         self.constant("followed", robot.linkage.slopes)
 
     def forward(self, joint_pos: Tensor) -> Hand:
@@ -64,3 +62,20 @@ class Kinematics(Part):
             frame = frame @ link
         frame = frame @ self.tool
         return Hand(frame[:, :3, 3], frame[:, :3, :3], first[:, :3, :3])
+
+
+def tool_frame(robot: Robot) -> Array:
+    """In the default pose."""
+    site, frame = robot.rest.site(robot.tool), np.eye(4)
+    frame[:3, :3], frame[:3, 3] = site.xmat.reshape(3, 3), site.xpos
+    return frame
+
+
+def screw_of(robot: Robot, joint_id: int) -> Array:
+    """[4, 4]: how the joint moves what it carries, for a unit of travel from the default pose."""
+    rest, screw = robot.rest.joint(joint_id), np.zeros((4, 4))
+    if robot.model.jnt_type[joint_id] == mujoco.mjtJoint.mjJNT_HINGE:
+        screw[:3, :3], screw[:3, 3] = np.cross(np.eye(3), rest.xaxis), np.cross(rest.xanchor, rest.xaxis)
+    else:
+        screw[:3, 3] = rest.xaxis
+    return screw

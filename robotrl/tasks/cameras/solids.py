@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from robotrl.networks.kinematics import screw_of, tool_frame
 from robotrl.networks.observe import Part
 from robotrl.networks.rotations import Rotations
 from robotrl.robots.description import Robot
@@ -63,7 +64,7 @@ class Solids(Part):
         travels[:, robot.joint_ids] = np.eye(len(robot.joints))
         travels[:, [model.joint(name).id for name in robot.passive]] = robot.linkage.slopes
         self.constant("travels", travels)
-        self.constant("motions", np.array([_motion(model, rest, joint) for joint in range(model.njnt)]))
+        self.constant("motions", np.array([_motion(robot, joint) for joint in range(model.njnt)]))
         self.constant("default_pos", robot.default_joint_pos)
         self.constant("identity", np.eye(4))
         self.constant("tool", tool_frame(robot))
@@ -81,24 +82,16 @@ class Solids(Part):
         return torch.stack(frames, dim=1), frames[self.tool_carrier] @ self.tool
 
 
-def tool_frame(robot: Robot) -> Array:
-    """In the default pose."""
-    site, frame = robot.rest.site(robot.tool), np.eye(4)
-    frame[:3, :3], frame[:3, 3] = site.xmat.reshape(3, 3), site.xpos
-    return frame
-
-
 def _material_colours(model: mujoco.MjModel) -> Array:
     return model.mat_rgba[model.geom_matid] if model.nmat else model.geom_rgba
 
 
-def _motion(model: mujoco.MjModel, rest: mujoco.MjData, joint: int) -> Array:
-    axis, screw, terms = rest.xaxis[joint], np.zeros((4, 4)), np.zeros((3, 4, 4))
-    if model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_HINGE:
-        screw[:3, :3], screw[:3, 3] = np.cross(np.eye(3), axis), np.cross(rest.xanchor[joint], axis)
+def _motion(robot: Robot, joint: int) -> Array:
+    screw, terms = screw_of(robot, joint), np.zeros((3, 4, 4))
+    if robot.model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_HINGE:
         terms[:2] = screw, screw @ screw
     else:
-        terms[2, :3, 3] = axis
+        terms[2] = screw
     return terms.reshape(3, 16)
 
 
