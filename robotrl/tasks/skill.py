@@ -1,6 +1,5 @@
 """Something other than walking for a legged robot: episodes of a fixed length, with a success test of their own."""
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -16,10 +15,9 @@ from robotrl.robots.description import Robot
 from robotrl.robots.symmetry import SCALAR, TWIST, Mirror
 from robotrl.settings import Positive
 from robotrl.tasks.dice import Dice
-from robotrl.tasks.environment import Environment
-from robotrl.tasks.episodes import Step
 from robotrl.tasks.legged import LeggedTask
 from robotrl.tasks.randomization import Randomization, Variation
+from robotrl.tasks.skill_environment import SkillEnvironment
 from robotrl.tasks.task import Ranges
 from robotrl.tasks.world import HIDDEN_MIRROR, World
 
@@ -96,7 +94,7 @@ class Skill(LeggedTask):
     command_seconds: Positive = 3600.0
     """Mean time between new commands, within an episode."""
 
-    def environment(self, engine: Engine, randomization: Randomization, seed: int) -> "SkillEnvironment":
+    def environment(self, engine: Engine, randomization: Randomization, seed: int) -> SkillEnvironment:
         return SkillEnvironment(self, engine, randomization, seed)
 
     @property
@@ -119,7 +117,8 @@ class Skill(LeggedTask):
         return []
 
     def observe(self, robot: Robot) -> Observer:
-        return Observer([Gyro(), Gravity(), Joints(robot), LastAction(robot)], self.terms(robot), 2, Mirror())
+        sensed = [Gyro(), Gravity(), Joints(robot), LastAction(robot)]
+        return Observer(sensed, self.terms(robot), history=2, estimate=Mirror())
 
     def privileged(self, world: World) -> list[tuple[Tensor, Mirror]]:
         return [*super().privileged(world), (world.command, TWIST), (world.hidden, HIDDEN_MIRROR)]
@@ -133,46 +132,3 @@ class Skill(LeggedTask):
 
     def commands(self, dice: Dice, rows: int) -> Tensor:
         return dice.inside(self.command_ranges(), rows)
-
-
-class SkillEnvironment(Environment):
-    task: Skill
-
-    def __init__(self, task: Skill, engine: Engine, randomization: Randomization, seed: int) -> None:
-        super().__init__(task, engine, randomization, seed)
-        self.last_age, self.steps_at_goal, self.last_succeeded = torch.zeros(3, self.worlds, device=self.device)
-        self._tested = False
-
-    def scores(self) -> dict[str, Tensor]:
-        return {"success_rate": self.last_succeeded.mean()} if self._tested else {}
-
-    def stagger(self) -> None:
-        self.last_age *= self.dice.uniform((0, 1), self.worlds)
-
-    def tensors(self) -> dict[str, Tensor]:
-        own = ("last_age", "steps_at_goal", "last_succeeded")
-        return super().tensors() | {name: getattr(self, name) for name in own}
-
-    def _make_world(self) -> World:
-        return self.task.world(self.engine.scene.robot, self.worlds, self.device)
-
-    def _episode_steps(self) -> Tensor | int:
-        """Of those that begin now."""
-        return self.task.episode_steps
-
-    def _is_endless(self) -> bool:
-        return self.steering is not None
-
-    def _advance(self, commands: Mapping[str, Tensor], fresh: Tensor) -> Step:
-        task, step, succeeded = self.task, super()._advance(commands, fresh), None
-        self.last_age.copy_(torch.where(fresh, self._episode_steps(), self.last_age))
-        timed_out = (self.world.age >= self.last_age) & ~step.failed
-        if self._is_endless():
-            timed_out = torch.zeros_like(timed_out)
-        if (at_goal := task.at_goal(self.world)) is not None:
-            self._tested = True
-            self.steps_at_goal.add_(1).mul_(at_goal & ~fresh)
-            succeeded = timed_out & (self.steps_at_goal >= task.hold_steps)
-            ending = (timed_out | step.failed) & (fresh | ~self.ended)
-            self.last_succeeded.copy_(torch.where(ending, succeeded, self.last_succeeded))
-        return dataclasses.replace(step, timed_out=timed_out, succeeded=succeeded)

@@ -6,7 +6,8 @@ import pytest
 from robotrl.errors import InputError
 from robotrl.tasks.mimic import channels
 from robotrl.tasks.mimic.keyframes import read_keyframes
-from robotrl.tasks.mimic.motion import Motion, feet_of, heading_between, prepare
+from robotrl.tasks.mimic.motion import Motion, prepare
+from robotrl.tasks.mimic.poses import feet_of, heading_between
 
 CLEAN = "time,root_pitch,FL_calf_joint,FR_hip_joint\n0,0,-1.5,0\n0.25,0.1,-2.25,0.5\n1,0,-1.5,0\n"
 FORMS = {

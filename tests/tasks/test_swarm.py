@@ -16,7 +16,7 @@ from robotrl.robots.extent import body_radius
 from robotrl.robots.symmetry import SCALAR
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.flight.starts import Starts
-from robotrl.tasks.swarm.environment import SwarmRandomization
+from robotrl.tasks.swarm.randomization import SwarmRandomization
 from robotrl.tasks.swarm.rooms import Room
 from robotrl.tasks.swarm.task import Swarm
 from tests.support.flight import CRAZYFLIE

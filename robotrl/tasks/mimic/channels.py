@@ -71,13 +71,13 @@ def channels_of_npz(content: bytes, source: object, robot: Robot) -> dict[str, C
     arrays[TIME], channels = arrays[TIME].reshape(-1, 1), dict[str, Channel]()
     known = {word: name for word, name in _names(robot).items() if name in robot.joints}
     joints = list(map(str, arrays["joint_names"][: len(robot.joints) + 1]))
+    for position, name in enumerate(joints):
+        where = f"{source}, joint_names, column {position + 1}"
+        if plain(name) not in known:
+            raise InputError(f"{where}: {unknown(f'joint of {robot.name}', name, robot.joints)}")
+        if known[plain(name)] in (known[plain(earlier)] for earlier in joints[:position]):
+            raise InputError(f"{where}: {name[:60]!r} is given twice")
     for key, names in {TIME: [TIME], "root_pos": POSITION, "root_quat": QUATERNION, "joint_pos": joints}.items():
-        for position, name in enumerate(names if key == "joint_pos" else ()):
-            where = f"{source}, joint_names, column {position + 1}"
-            if plain(name) not in known:
-                raise InputError(f"{where}: {unknown(f'joint of {robot.name}', name, robot.joints)}")
-            if known[plain(name)] in (known[plain(earlier)] for earlier in joints[:position]):
-                raise InputError(f"{where}: {name[:60]!r} is given twice")
         if key not in arrays:
             continue
         if arrays[key].shape != (rows, len(names)):

@@ -12,7 +12,7 @@ from robotrl.networks.motion import FIRST_FRAME
 from robotrl.tasks.episodes import Step
 from robotrl.tasks.mimic.world import MimicWorld
 from robotrl.tasks.randomization import Randomization
-from robotrl.tasks.skill import SkillEnvironment
+from robotrl.tasks.skill_environment import SkillEnvironment
 from robotrl.tasks.starts import Start, StartBuffer, start_of
 
 if TYPE_CHECKING:

@@ -23,6 +23,7 @@ from robotrl.tasks.mimic.channels import (
     channels_of_csv,
     channels_of_npz,
 )
+from robotrl.tasks.mimic.poses import quaternions
 
 LONGEST_MOTION = 600.0  # seconds
 FARTHEST = 1000.0  # metres from the origin
@@ -107,7 +108,7 @@ def _orientations(channels: Mapping[str, Channel], rows: int) -> Array:
         for channel in angles:
             refuse(channel, np.abs(channel.values) > math.tau + ROUNDING, lambda x: f"{x:g} is over a turn; {DEGREES}")
         euler = np.column_stack([channels[name].values if name in channels else np.zeros(rows) for name in ANGLES])
-        return np.roll(Rotation.from_euler("xyz", euler).as_quat(), 1, axis=1)
+        return quaternions(Rotation.from_euler("xyz", euler))
     if lacking := [name for name in QUATERNION if name not in channels]:
         raise InputError(f"{parts[0].place(0)}: there is no column {lacking[0]!r} to go with it")
     quat = np.column_stack([part.values for part in parts])

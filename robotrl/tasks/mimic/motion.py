@@ -5,19 +5,18 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
-from robotrl.robots.shapes import lowest_point
 from robotrl.robots.size import hip_height
 from robotrl.runtime.signals import Array
 from robotrl.tables import FORMAT, parse_npz
 from robotrl.tasks.mimic.channels import MAX_BYTES, MAX_ROWS, channels_of_npz
 from robotrl.tasks.mimic.keyframes import Keyframes, checked, refuse
+from robotrl.tasks.mimic.poses import feet_of, heading_between, quaternions, rotations
 
 TOUCHING = 0.03  # of the hips' height: a sole this near to the floor stands on it
 OFF_THE_FLOOR = 0.25  # likewise: a root_z that sinks the feet deeper, or never brings them nearer, is a mistake
@@ -86,38 +85,6 @@ def prepare(keys: Keyframes, robot: Robot, control_hz: float, loop: bool) -> Mot
     travel = np.where(np.isnan(frames.travel[1:]), pushed, frames.travel[1:])
     root_pos = np.column_stack([np.cumsum([(0, 0), *travel], axis=0), frames.clearance - lowest])
     return Motion(root_pos, frames.quat, frames.joint_pos, len(lead_in.quat) - 1 if loop else None)
-
-
-def feet_of(robot: Robot, joint_pos: Array, quat: Array) -> tuple[Array, Array]:
-    """With the root at the origin: each foot's centre, [frames, feet, 3], and the height of each sole."""
-    centres, soles, data = [], [], None
-    for angles, turn in zip(joint_pos, quat, strict=True):
-        data = pose_at(robot, angles, turn, data)
-        centres.append([data.geom_xpos[geoms].mean(axis=0) for geoms in robot.foot_geoms])
-        soles.append([lowest_point(robot.model, data, geoms) for geoms in robot.foot_geoms])
-    return np.array(centres), np.array(soles)
-
-
-def pose_at(robot: Robot, joint_pos: Array, quat: Array, data: mujoco.MjData | None) -> mujoco.MjData:
-    data = data or mujoco.MjData(robot.model)
-    data.qpos[:7] = 0, 0, 0, *quat
-    robot.linkage.place(data.qpos, joint_pos)
-    mujoco.mj_kinematics(robot.model, data)
-    return data
-
-
-def rotations(quat: Array) -> Rotation:
-    return Rotation.from_quat(np.roll(quat, -1, axis=-1))
-
-
-def quaternions(turns: Rotation) -> Array:
-    return np.roll(turns.as_quat(), 1, axis=-1)
-
-
-def heading_between(first: Array, second: Array) -> float:
-    """The turn about the vertical that brings one orientation nearest to another."""
-    w, _, _, z = quaternions(rotations(second) * rotations(first).inv())
-    return 2 * math.atan2(z, w)
 
 
 def _resampled(keys: Keyframes, robot: Robot, times: Array) -> _Frames:

@@ -9,7 +9,8 @@ from robotrl.robots.description import Robot
 from robotrl.robots.shapes import most_contacts
 from robotrl.robots.size import hip_height
 from robotrl.runtime.signals import Array
-from robotrl.tasks.mimic.motion import TOUCHING, Motion, feet_of, heading_between, pose_at, quaternions, rotations
+from robotrl.tasks.mimic.motion import TOUCHING, Motion
+from robotrl.tasks.mimic.poses import feet_of, heading_between, pose_at, quaternions, rotations
 
 SMOOTHING_SECONDS = 0.02  # of the torques, which come from second differences
 MOST_TORQUE = 0.7  # of a motor's: a motion that asks for more is not quite physical

@@ -1,6 +1,5 @@
 """The flight loop for rooms of drones, which begin and time out together and hear of each other late."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -8,13 +7,11 @@ import torch
 from torch import Tensor
 
 from robotrl.engines.protocol import Engine, Rows
-from robotrl.settings import NonNegative
 from robotrl.tasks.delay import DelayLine
 from robotrl.tasks.episodes import Episodes, Step
 from robotrl.tasks.flight.environment import FlightEnvironment
-from robotrl.tasks.flight.randomization import FlightRandomization
-from robotrl.tasks.randomization import Delay
 from robotrl.tasks.starts import Start, start_of
+from robotrl.tasks.swarm.randomization import SwarmRandomization
 from robotrl.tasks.swarm.replay import BEAT_SECONDS, Replay
 from robotrl.tasks.swarm.world import SwarmWorld
 
@@ -23,17 +20,6 @@ if TYPE_CHECKING:
 
 OF_ROOMS = ("pillars", "replayed")  # the rest of a room's start has a row for each drone
 REPLAY_SECONDS = 2.5
-
-
-@dataclasses.dataclass(frozen=True)
-class SwarmRandomization(FlightRandomization):
-    """Each pair is a range, drawn from for each episode. A single number x means the range from -x to x."""
-
-    neighbor_delay: Delay = (0.0, 0.12)
-    """Seconds by which the others hear late of a drone."""
-    neighbor_noise: NonNegative = 0.02
-    """Metres, in the position that they hear."""
-    neighbor_velocity_noise: NonNegative = 0.05
 
 
 class SwarmEnvironment(FlightEnvironment):

@@ -21,7 +21,8 @@ from robotrl.settings import Bounds, Checked, Fraction, NonNegative, Positive
 from robotrl.tasks.flight.starts import Starts
 from robotrl.tasks.flight.task import FlightTask
 from robotrl.tasks.randomization import Variation
-from robotrl.tasks.swarm.environment import SwarmEnvironment, SwarmRandomization
+from robotrl.tasks.swarm.environment import SwarmEnvironment
+from robotrl.tasks.swarm.randomization import SwarmRandomization
 from robotrl.tasks.swarm.rooms import Room
 from robotrl.tasks.swarm.world import SwarmWorld
 
