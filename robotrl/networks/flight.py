@@ -118,7 +118,7 @@ class FlightObserver(Observer, Part):
         approach_rate: float,
         moving: bool,
     ) -> None:
-        super().__init__([], [], 1, Mirror())
+        super().__init__([], [], history=1, estimate=Mirror())
         self.actuator, self.rotations = actuator, Rotations()
         self.reach, self.approach_rate, self.moving, self.hz = reach, approach_rate, moving, control_hz
         self.signals = {"imu_quat", "imu_gyro", "base_pos", "base_vel", "goal_pos", *("goal_vel",) * moving}

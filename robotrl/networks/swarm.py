@@ -76,10 +76,10 @@ class SwarmObserver(Observer):
     """With nothing in sight the network has no say, and the vehicle flies straight to its goal."""
 
     def __init__(self, flight: FlightObserver, neighbors: Neighbors, obstacles: Obstacles) -> None:
-        super().__init__([], [neighbors, obstacles], 1, Mirror())
+        super().__init__([], [neighbors, obstacles], history=1, estimate=Mirror())
         self.flight, self.sets = flight, (neighbors, obstacles)
         self.signals |= flight.signals
-        self.hand = 1.0
+        self.hand = 1.0  # the value of `HAND`; with -1 it prefers the other side
         self.mirror, self.memory_size = OWN + self.mirror, flight.memory_size + 2
 
     def forward(self, signals: Signals, memory: Tensor) -> Observation:

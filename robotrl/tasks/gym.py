@@ -76,7 +76,7 @@ class GymTask(Task):
         return GymEnvironment(self, worlds, seed)
 
     def observe(self, robot: Robot) -> Observer:
-        return Observer([], [Reading("observation", SCALAR * self.observation_size)], 1, Mirror())
+        return Observer([], [Reading("observation", SCALAR * self.observation_size)], history=1, estimate=Mirror())
 
     def act(self, robot: Robot) -> BoxAction:
         return BoxAction(self.action_space.low.ravel().astype(float), self.action_space.high.ravel().astype(float))
@@ -136,8 +136,7 @@ class GymEnvironment(Episodes):
 
     def __init__(self, task: GymTask, worlds: int, seed: int) -> None:
         super().__init__(task, worlds, CPU, seed)
-        steps = max(1, round(task.episode_seconds * task.control_hz))
-        self.environments = [_make(task.name, steps) for _ in range(worlds)]
+        self.environments = [_make(task.name, task.usual_steps) for _ in range(worlds)]
         self.world = SimpleNamespace(observation=torch.zeros(worlds, task.observation_size))
         self._returns, self._last_returns = torch.zeros(2, worlds)
 
@@ -177,4 +176,4 @@ class GymEnvironment(Episodes):
         self._returns.add_(reward).mul_(~fresh)
         self._last_returns.copy_(torch.where(failed | timed_out, self._returns, self._last_returns))
         signals = {"observation": self.world.observation}
-        return Step(signals, {"environment": reward}, failures, reward, failed, timed_out, fresh, fresh)
+        return Step(signals, {"environment": reward}, failures, reward, failed, timed_out, fresh, disturbed=fresh)

@@ -48,8 +48,9 @@ class TaskVectorEnv(VectorEnv):
             task = find_task(task, self.robot.name, named_by_user=True)().for_robot(self.robot)
         self.task = task
         self.num_envs = num_envs
-        self.episodes = self.task.simulate(
-            self.robot, num_envs, 0, randomization, *choose(sim, device, self.robot.kind), max_contacts
+        sim, place = choose(sim, device, self.robot.kind)
+        self.episodes = task.simulate(
+            self.robot, num_envs, seed=0, randomization=randomization, sim=sim, device=place, max_contacts=max_contacts
         )
         self._unused = {name: tensor.clone() for name, tensor in self.episodes.tensors().items()}
         observer, actuator = self.task.observe(self.robot), self.task.act(self.robot)

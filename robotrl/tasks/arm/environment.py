@@ -97,7 +97,8 @@ class ArmEnvironment(Episodes):
         self.last_succeeded.copy_(
             torch.where((timed_out | failed) & (fresh | ~self.ended), succeeded, self.last_succeeded)
         )
-        return Step(self._sense(fresh), rewards, failures, reward, failed, timed_out, fresh, fresh, succeeded)
+        signals = self._sense(fresh)
+        return Step(signals, rewards, failures, reward, failed, timed_out, fresh, disturbed=fresh, succeeded=succeeded)
 
     def _sense(self, fresh: Tensor) -> dict[str, Tensor]:
         world, dice, settings = self.world, self.dice, self.randomization
@@ -146,4 +147,4 @@ class ArmEnvironment(Episodes):
             rows.put(target, values)
         if self.rig:
             self.rig.restart(rows)
-        rows.put(self.last_age, float(round(task.episode_seconds * task.control_hz)))
+        rows.put(self.last_age, float(task.usual_steps))

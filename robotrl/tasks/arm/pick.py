@@ -44,8 +44,7 @@ class Pick(ArmTask):
 
     def demonstrate(self, world: ArmWorld) -> dict[str, Tensor]:
         """Open above the cube, go down round it, close, and carry. It goes by what it sees, so it tries again."""
-        gripper = world.robot.joints.index(str(world.robot.gripper))
-        unit, gripped = world.robot.joint_unit[gripper], self._gripped(world)
+        gripper, unit, gripped = world.gripper, world.robot.joint_unit[world.gripper], self._gripped(world)
         wide = OPEN if world.robot.joint_is_hinge[gripper] else world.robot.joint_pos_max[gripper] / unit
         opening, target = world.state.joint_pos[:, gripper] / unit, world.target[:, gripper] / unit
         gap = world.cube_pos - world.grasp_pos - CLEARANCE * world.has_fixed_finger * world.hand.axes[:, :, 2]
@@ -67,8 +66,7 @@ class Pick(ArmTask):
 
     def _gripped(self, world: ArmWorld) -> Tensor:
         """With the cube between the fingers, the jaw is held well short of its target."""
-        gripper = world.robot.joints.index(str(world.robot.gripper))
-        unit = world.robot.joint_unit[gripper]
+        gripper, unit = world.gripper, world.robot.joint_unit[world.gripper]
         blocked = world.state.joint_pos[:, gripper] - world.target[:, gripper] > SQUEEZE * unit
         settled = (world.state.joint_vel[:, gripper] > -0.5 * unit) | (world.cube_pos[:, 2] > world.cube_size)
         return self._between(world) & blocked & settled

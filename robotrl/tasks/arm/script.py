@@ -37,7 +37,6 @@ def steer(world: ArmWorld, gap: Tensor, joint_speed: float, grip: Tensor | None 
     speed *= (joint_speed / (speed / unit).abs().amax(dim=1, keepdim=True)).clamp(max=1)
     last = world.target.clamp(pos - LARGEST_LEAD * unit, pos + LARGEST_LEAD * unit)
     if grip is not None:
-        gripper = world.robot.joints.index(str(world.robot.gripper))
-        fastest = joint_speed * unit[gripper]
+        gripper, fastest = world.gripper, joint_speed * unit[world.gripper]
         speed[:, gripper] = (2 * GAIN * (grip - last[:, gripper])).clamp(-fastest, fastest)
     return {"joint_pos_target": (last + period * speed).clamp(world.joint_pos_min, world.joint_pos_max)}

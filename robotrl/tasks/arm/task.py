@@ -61,7 +61,8 @@ class ArmTask(Task):
     def observe(self, robot: Robot) -> Observer:
         sight: list[Term] = [Sight(self.vision)] if self.vision.signals else []
         sight += [Locator(robot, self.vision)] if self.vision.locates else []
-        return Observer([], [*sight, LastTarget(robot), Lead(robot), Gaps(robot, self.points())], 1, Mirror())
+        terms = [*sight, LastTarget(robot), Lead(robot), Gaps(robot, self.points())]
+        return Observer([], terms, history=1, estimate=Mirror())
 
     def act(self, robot: Robot) -> JointSteps:
         held = () if self.moves_gripper or robot.gripper is None else (robot.gripper,)

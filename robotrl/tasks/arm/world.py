@@ -52,6 +52,11 @@ class ArmWorld:
             self.cube_pos.copy_(state.cube_pos)
 
     @property
+    def gripper(self) -> int:
+        """Its column among the joints."""
+        return self.robot.joints.index(str(self.robot.gripper))
+
+    @property
     def grasp_pos(self) -> Tensor:
         """Where the cube's centre is when it lies against the fixed finger, or between two that move."""
         if not self.has_fixed_finger:

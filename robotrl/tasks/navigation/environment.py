@@ -17,7 +17,7 @@ from robotrl.tasks.episodes import Episodes, Step, tamed
 from robotrl.tasks.navigation.people import People
 from robotrl.tasks.navigation.randomization import DriveRandomization
 from robotrl.tasks.navigation.senses import Senses
-from robotrl.tasks.navigation.world import RoomWorld
+from robotrl.tasks.navigation.world import RoomWorld, level_quat
 
 if TYPE_CHECKING:
     from robotrl.tasks.navigation.navigate import Navigate
@@ -60,8 +60,7 @@ class RoomEnvironment(Episodes):
 
     def estimated(self) -> Tensor:
         """The way that the best route leaves, in the goal's frame."""
-        world = self.world
-        return seen_from((world.goal - world.pos) / (world.distance[:, None] + 1e-6), world.onward)
+        return seen_from(self.world.towards, self.world.onward)
 
     def tensors(self) -> dict[str, Tensor]:
         return {
@@ -99,7 +98,7 @@ class RoomEnvironment(Episodes):
         ends = torch.stack([arrived, over | failed]).sum(dim=1)
         self.tally.mul_(1 - ends[1] / (SCORE_JOURNEYS * self.worlds)).add_(ends)
         signals = self.senses.read(task.scan_range, task.neighbors_seen)
-        return Step(signals, rewards, failures, reward, failed, over, fresh, fresh, arrived)
+        return Step(signals, rewards, failures, reward, failed, over, fresh, disturbed=fresh, succeeded=arrived)
 
     def _restart(self, rows: Rows) -> None:
         world, dice, count, robot = self.world, self.dice, rows.count, self.world.robot
@@ -112,9 +111,8 @@ class RoomEnvironment(Episodes):
         base = start - seen_from(torch.stack([yaw.cos(), -yaw.sin()], dim=1), self._axle)
         still, joint_pos = start.new_zeros(count, 3), self._rest.expand(count, -1)
         pos = torch.column_stack([base, still[:, 0] + robot.standing_height])
-        quat = torch.column_stack([(yaw / 2).cos(), still[:, :2], (yaw / 2).sin()])
         self.engine.set_parameters(rows, self.randomization.draw(dice, count, len(robot.joints)))
-        self.engine.reset(rows, Pose(pos, quat, still, still, joint_pos, torch.zeros_like(joint_pos)))
+        self.engine.reset(rows, Pose(pos, level_quat(yaw), still, still, joint_pos, torch.zeros_like(joint_pos)))
         self.command_delay.set_delay(rows, dice.uniform(self.randomization.command_delay, count) * world.control_hz)
         self.senses.restart(rows, start, yaw, joint_pos)
 

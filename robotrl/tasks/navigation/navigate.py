@@ -134,7 +134,7 @@ class Navigate(Task):
         return RoomEnvironment(self, engine, randomization, seed)
 
     def terms(self, chassis: Chassis) -> list[Term]:
-        outlook = Outlook(chassis, self.control_hz, self.beams, self.scan_range, self.neighbors_seen > 0)
+        outlook = Outlook(chassis, self.control_hz, self.beams, self.scan_range, among_people=self.neighbors_seen > 0)
         return [outlook, Journey(chassis, self.control_hz)]
 
     def observe(self, robot: Robot) -> Observer:
@@ -146,12 +146,10 @@ class Navigate(Task):
 
     def privileged(self, world: RoomWorld) -> list[tuple[Tensor, Mirror]]:
         """In the body's frame."""
-        towards = (world.goal - world.pos) / (world.distance[:, None] + 1e-6)
+        towards = world.towards
         vectors = torch.stack([towards, world.onward, world.state.base_vel[:, :2]], dim=1)
-        agreement, detour = (
-            (towards * world.onward).sum(dim=1),
-            (world.route - world.distance).clamp(max=self.scan_range),
-        )
+        agreement = (towards * world.onward).sum(dim=1)
+        detour = (world.route - world.distance).clamp(max=self.scan_range)
         return [
             (seen_from(world.heading[:, None], vectors).flatten(1), PLANAR * 3),
             (torch.stack([agreement, detour, self._closeness(world.furniture_gap)], dim=1), SCALAR * 3),

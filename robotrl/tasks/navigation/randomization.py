@@ -40,4 +40,7 @@ class DriveRandomization(Variation):
         gains = dice.uniform(self.kd_scale, rows, joints)
         ones, zeros = torch.ones_like(gains), gains.new_zeros(rows, 3)
         same = dict.fromkeys(("kp_scale", "motor_strength", "joint_friction_scale", "armature_scale"), ones)
-        return Parameters(dice.uniform(self.friction, rows), zeros[:, 0], ones[:, 0], zeros, kd_scale=gains, **same)
+        friction = dice.uniform(self.friction, rows)
+        return Parameters(
+            friction, payload=zeros[:, 0], mass_scale=ones[:, 0], com_offset=zeros, kd_scale=gains, **same
+        )

@@ -9,7 +9,7 @@ from robotrl.engines.protocol import Rows
 from robotrl.networks.navigation import seen_from
 from robotrl.tasks.dice import Dice
 from robotrl.tasks.navigation.randomization import DriveRandomization
-from robotrl.tasks.navigation.world import RoomWorld
+from robotrl.tasks.navigation.world import RoomWorld, heading_of, level_quat
 
 
 class Senses:
@@ -36,19 +36,19 @@ class Senses:
         world, settings, dice, state = self.world, self.settings, self.dice, self.world.state
         self._turn += self._drift / world.control_hz
         yaw, worlds = world.yaw + self._turn, len(world.yaw)
-        heading, rolled = _unit(yaw), (state.joint_pos - self._angles) @ self._forward * self._scale
-        self._moved += nn.functional.normalize(heading + _unit(self._yaw)) * rolled[:, None]
+        heading, rolled = heading_of(yaw), (state.joint_pos - self._angles) @ self._forward * self._scale
+        self._moved += nn.functional.normalize(heading + heading_of(self._yaw)) * rolled[:, None]
         self._angles.copy_(state.joint_pos)
         self._yaw.copy_(yaw)
         speed = state.joint_vel @ self._forward * self._scale + dice.within(settings.speed_noise, worlds)
-        goal = self._origin + seen_from(_unit(-self._first_turn), world.goal - self._start)
-        pos, zeros, chance = self._origin + self._moved, torch.zeros_like(yaw), dice.uniform((0, 1), *world.scan.shape)
+        goal = self._origin + seen_from(heading_of(-self._first_turn), world.goal - self._start)
+        pos, chance = self._origin + self._moved, dice.uniform((0, 1), *world.scan.shape)
         # One draw serves for the noise and for the drop.
         scan = (world.scan + (2 * chance - 1) * settings.range_noise).clamp_(0, scan_range)
         signals = {
             "joint_pos": state.joint_pos.clone(),
             "joint_vel": state.joint_vel.clone(),
-            "imu_quat": torch.stack([(yaw / 2).cos(), zeros, zeros, (yaw / 2).sin()], dim=1),
+            "imu_quat": level_quat(yaw),
             "imu_gyro": state.base_gyro + dice.within(settings.gyro_noise, worlds, 3),
             "base_pos": _level(pos),
             "base_vel": _level(heading * speed[:, None]),
@@ -63,15 +63,11 @@ class Senses:
         motion = torch.stack([people.pos - world.pos[:, None], people.vel], dim=2)
         distance, nearest = motion[:, :, 0].norm(dim=2).topk(min(count, people.settings.count), dim=1, largest=False)
         motion = motion.gather(1, nearest[..., None, None].expand(-1, -1, 2, 2))
-        motion = seen_from(_unit(-self._turn)[:, None, None], motion)
+        motion = seen_from(heading_of(-self._turn)[:, None, None], motion)
         motion += self.dice.within(self.settings.neighbor_noise, *motion.shape)
         motion[:, :, 0] += pos[:, None]
         rows = nn.functional.pad(_level(motion).flatten(2), (0, 1), value=1) * (distance < sight)[..., None]
         return nn.functional.pad(rows, (0, 0, 0, count - rows.shape[1]))
-
-
-def _unit(angle: Tensor) -> Tensor:
-    return torch.stack([angle.cos(), angle.sin()], dim=1)
 
 
 def _level(planar: Tensor) -> Tensor:

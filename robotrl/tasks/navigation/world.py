@@ -54,7 +54,7 @@ class RoomWorld:
         self.state, self.scan, self.twist_change = state, scan, twist - self.twist
         self.twist.copy_(twist)
         x, y, self.yaw = planar_pose(state, tuple(self.drive.axle))
-        self.pos, self.heading = torch.stack([x, y], dim=1), torch.stack([self.yaw.cos(), self.yaw.sin()], dim=1)
+        self.pos, self.heading = torch.stack([x, y], dim=1), heading_of(self.yaw)
         self.distance = (self.goal - self.pos).norm(dim=1)
         gaps, fixed = gaps_to(self.shapes, x[None], y[None]), self.boxes.shape[1] + self._furniture
         self.gaps = gaps.length[:, 0] - self.chassis.radius  # [shapes, worlds], from the robot's disc
@@ -62,6 +62,11 @@ class RoomWorld:
         route, self.onward = self._route_from(x, y)
         self.progress = (self.route - route) * ~fresh * (self.control_hz / self.chassis.max_speed)
         self.route.copy_(route)
+
+    @property
+    def towards(self) -> Tensor:
+        """The goal's direction."""
+        return (self.goal - self.pos) / (self.distance[:, None] + 1e-6)
 
     def _route_from(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """Its length and its direction, between the four nearest cells."""
@@ -72,3 +77,12 @@ class RoomWorld:
         by_row, by_column = corners[:, 0].lerp(corners[:, 1], across), corners[0].lerp(corners[1], along)
         downhill = torch.stack([by_row[0] - by_row[1], by_column[0] - by_column[1]], dim=1)
         return by_row[0].lerp(by_row[1], along), downhill / (downhill.norm(dim=1, keepdim=True) + TINY)
+
+
+def heading_of(yaw: Tensor) -> Tensor:
+    return torch.stack([yaw.cos(), yaw.sin()], dim=1)
+
+
+def level_quat(yaw: Tensor) -> Tensor:
+    zeros = torch.zeros_like(yaw)
+    return torch.stack([(yaw / 2).cos(), zeros, zeros, (yaw / 2).sin()], dim=1)
