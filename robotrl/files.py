@@ -71,6 +71,15 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return values
 
 
+def is_unused(folder: Path) -> bool:
+    return not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+
+
+def require_unused(out: Path) -> None:
+    if not is_unused(out):
+        raise InputError(f"{out} already exists: choose another --out")
+
+
 def write_atomically(path: Path, content: bytes, keep_previous_as: Path | None = None) -> None:
     """Put `content` at `path` whole or not at all, and make it survive a power cut."""
     partial = path.with_name(f".{path.name}.partial")

@@ -10,7 +10,6 @@ import yaml
 from tyro.conf import Positional
 
 from robotrl.commands import Outcome
-from robotrl.errors import InputError
 from robotrl.export.adopt.fit import describe, require_sizes
 from robotrl.export.adopt.layout import Described, read_layout
 from robotrl.export.adopt.network import read_network
@@ -18,7 +17,7 @@ from robotrl.export.adopt.proof import Proof, prove
 from robotrl.export.adopt.rollout import Rollout
 from robotrl.export.adopt.wrapper import wrap
 from robotrl.export.c.proof import make_trial
-from robotrl.files import write_atomically
+from robotrl.files import require_unused, write_atomically
 from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, Positive, to_mapping
 
@@ -41,8 +40,7 @@ class AdoptSettings(Checked):
 
 def adopt(settings: AdoptSettings) -> Outcome:
     file, out = settings.file.expanduser(), settings.out.expanduser()
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists: choose another --out")
+    require_unused(out)
     network = read_network(file)
     described = read_layout(settings.layout and settings.layout.expanduser(), file, network.metadata, settings.robot)
     layout = described.layout

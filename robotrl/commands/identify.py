@@ -9,10 +9,11 @@ from tyro.conf import Positional
 
 from robotrl.assess.identify import report
 from robotrl.assess.identify.fitting import Estimate, Score, fit, score, split
-from robotrl.assess.identify.folder import require_unused, write_robot
+from robotrl.assess.identify.folder import write_robot
 from robotrl.assess.identify.logs import open_log
 from robotrl.commands import Outcome
 from robotrl.errors import InputError
+from robotrl.files import require_unused
 from robotrl.robots.description import load_robot
 from robotrl.settings import Checked, to_mapping
 

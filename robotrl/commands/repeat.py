@@ -13,7 +13,7 @@ from robotrl.commands import COMMANDS, Outcome, module_of
 from robotrl.commands.learning import overridden
 from robotrl.commands.train import TrainSettings, train
 from robotrl.errors import InputError
-from robotrl.files import read_yaml
+from robotrl.files import read_yaml, require_unused
 from robotrl.learn.machine import torch_threads
 from robotrl.learn.origins import DATA_DIGESTS, command_of, data_digest, data_of, machine, start_of
 from robotrl.learn.runs import RunFolder, versions
@@ -40,8 +40,7 @@ def repeat(settings: RepeatSettings) -> Outcome:
     run = RunFolder(Path(settings.run))
     summary, stored = run.read_summary(), read_yaml(run.settings)
     out = settings.out or _beside(run.path, "-repeat" if settings.seed is None else f"-seed-{settings.seed}")
-    if not RunFolder(out).unused():
-        raise InputError(f"{out} already exists: choose another --out")
+    require_unused(Path(out))
     command, data = command_of(summary), _data(settings, data_of(stored | summary), summary.get(DATA_DIGESTS))
     again = _settings_of(run, command, data, settings.task)
     changes: dict[str, Any] = {

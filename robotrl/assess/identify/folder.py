@@ -8,16 +8,10 @@ import yaml
 
 from robotrl.assess.identify.fitting import Estimate
 from robotrl.assess.identify.model import Model
-from robotrl.errors import InputError
 from robotrl.files import read_yaml, write_atomically
 from robotrl.robots.description import Robot
 
 PREFACE = "# Fitted to a log by `robotrl identify`. The report beside this file says how well.\n"
-
-
-def require_unused(out: Path) -> None:
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-        raise InputError(f"{out} already exists: choose another --out")
 
 
 def write_robot(out: Path, model: Model, estimates: Sequence[Estimate]) -> None:
