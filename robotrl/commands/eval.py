@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,12 +28,13 @@ from robotrl.assess.flights import describe_flights, score_flights, trials_for
 from robotrl.assess.journeys import describe_journeys, drive, score_journeys
 from robotrl.assess.stage import Player, robot_for, task_for
 from robotrl.assess.swarms import describe_swarm, score_swarm
+from robotrl.assess.tally import in_columns
 from robotrl.commands import Outcome
 from robotrl.engines import choose, installed, make_engine
 from robotrl.engines.protocol import Engine
 from robotrl.errors import InputError, unknown
 from robotrl.robots.description import GYM, Robot
-from robotrl.robots.scene import full_scene
+from robotrl.robots.scene import Scene, full_scene
 from robotrl.runtime.policy import Policy
 from robotrl.settings import Bounds, Checked, Count, Seed
 from robotrl.tasks.episodes import Episodes
@@ -55,6 +56,7 @@ class EvalSettings(Checked):
     sim: str = "mujoco"
     """mujoco, warp, genesis or, for rotors or wheels, light; or all, for those installed, side by side."""
     device: str | None = None
+    """cpu, cuda or cuda:N; by default a GPU, if the engine can use one."""
     model: Path | None = None
     """Someone else's MJCF of the robot, in place of ours."""
     episodes: Annotated[int, Bounds(1, 20_000)] = 144
@@ -95,7 +97,7 @@ def evaluate(settings: EvalSettings, policy: Policy | None = None) -> Outcome:
         raise InputError(f"--blind hides an arm's cube, and the task {task.name} has none")
     vet(task, robot)
     judge = _crossing if settings.terrain else _judge_of(task)
-    figures, lines = judge(settings, policy, robot, task, sim, device)
+    figures, lines = judge(_Test(settings, policy, robot, sim, device), task)
     model = task.name if robot.name == GYM else settings.model or robot.xml
     text = "\n".join([f"{settings.policy} on {model}, in {sim}", "", *lines])
     return Outcome({"policy": str(policy.path), "sim": sim, "model": str(model)} | figures, text)
@@ -116,77 +118,90 @@ def evaluate_on_engines(settings: EvalSettings, engines: Sequence[str] = (), pol
     return Outcome(reference | {"engines": by_engine, "refusals": refusals}, "\n".join(lines))
 
 
-def _judge_of(task: Task) -> Any:
+@dataclass(frozen=True)
+class _Test:
+    """What every judge is given, with the engine and the device chosen."""
+
+    settings: EvalSettings
+    policy: Policy
+    robot: Robot
+    sim: str
+    device: torch.device
+
+    def scene(self, **options: Any) -> Scene:
+        return full_scene(self.robot, self.settings.model, **options)
+
+    def engine(self, task: Task, scene: Scene, worlds: int) -> Engine:
+        return make_engine(self.sim, scene, worlds, task.control_hz, self.device, self.settings.max_contacts)
+
+    def simulate(
+        self, task: Task, scene: Scene | None, worlds: int, randomization: Variation | None = None, trial: int = 0
+    ) -> Episodes:
+        seed, contacts = self.settings.seed + EVALUATION_SEED_OFFSET + trial, self.settings.max_contacts
+        return task.simulate(
+            self.robot, worlds, seed, randomization, self.sim, self.device, max_contacts=contacts, scene=scene
+        )
+
+    def player(self, task: Task) -> Player:
+        return Player(self.policy, self.robot, task)
+
+
+_Scores = tuple[dict[str, Any], list[str]]  # the figures, and the lines that describe them
+
+
+def _judge_of(task: Task) -> Callable[[_Test, Any], _Scores]:
     """A task that has its own test, or moves a drone's goal in its own way, is played as it was trained."""
     if isinstance(task, Navigate):
         return _driving
     own_motion = isinstance(task, FlightTask) and task.motion is not None and not isinstance(task, Track)
-    return _whole_episodes if own_motion or isinstance(task, Skill) else JUDGES.get(task.kind, _whole_episodes)
+    if own_motion or isinstance(task, Skill):
+        return _whole_episodes
+    return _walking if task.kind == "legged" else _flying if task.kind == "multirotor" else _whole_episodes
 
 
-def _walking(
-    settings: EvalSettings, policy: Policy, robot: Robot, task: LeggedTask, sim: str, device: torch.device
-) -> tuple[dict[str, Any], list[str]]:
-    scene = full_scene(robot, settings.model, control_hz=task.control_hz)
-
-    @functools.cache
-    def engine_of(worlds: int) -> Engine:
-        return make_engine(sim, scene, worlds, task.control_hz, device, settings.max_contacts)
-
+def _walking(test: _Test, task: LeggedTask) -> _Scores:
+    settings, scene = test.settings, test.scene(control_hz=task.control_hz)
+    engine_of = functools.cache(lambda worlds: test.engine(task, scene, worlds))
     conditions = list(dict.fromkeys(settings.conditions))
-    figures = evaluate_policy(policy, task, engine_of, settings.episodes, settings.seed, conditions)
-    lines = ["".join(f"{cell:12}" for cell in row).rstrip() for row in (TABLE_HEADER, *table_rows(figures))]
+    figures = evaluate_policy(test.policy, task, engine_of, settings.episodes, settings.seed, conditions)
+    lines = in_columns([TABLE_HEADER, *table_rows(figures)], 12)
     return figures, [*lines, "", *remarks(figures)]
 
 
-def _crossing(
-    settings: EvalSettings, policy: Policy, robot: Robot, task: Task, sim: str, device: torch.device
-) -> tuple[dict[str, Any], list[str]]:
-    def engine_of(course: Course, worlds: int) -> Engine:
-        scene = full_scene(robot, settings.model, ground=course.ground(settings.seed), control_hz=task.control_hz)
-        return make_engine(sim, scene, worlds, task.control_hz, device, settings.max_contacts)
+def _crossing(test: _Test, task: Task) -> _Scores:
+    settings = test.settings
 
-    task, courses = on_rough_ground(task), read_courses(settings.terrain, robot)
-    figures = cross_courses(policy, task, engine_of, courses, settings.episodes, settings.seed)
+    def engine_of(course: Course, worlds: int) -> Engine:
+        return test.engine(task, test.scene(ground=course.ground(settings.seed), control_hz=task.control_hz), worlds)
+
+    task, courses = on_rough_ground(task), read_courses(settings.terrain, test.robot)
+    figures = cross_courses(test.policy, task, engine_of, courses, settings.episodes, settings.seed)
     return figures, describe_crossings(figures)
 
 
-def _flying(
-    settings: EvalSettings, policy: Policy, robot: Robot, task: FlightTask, sim: str, device: torch.device
-) -> tuple[dict[str, Any], list[str]]:
-    scene, seeds = full_scene(robot, settings.model), itertools.count(settings.seed + EVALUATION_SEED_OFFSET)
+def _flying(test: _Test, task: FlightTask) -> _Scores:
+    scene, trials = test.scene(), itertools.count()
 
     def simulate(trial: Task, randomization: Variation, worlds: int) -> Episodes:
-        return trial.simulate(robot, worlds, next(seeds), randomization, sim, device, settings.max_contacts, scene)
+        return test.simulate(trial, scene, worlds, randomization, next(trials))
 
-    player = Player(policy, robot, task)
+    player, episodes = test.player(task), test.settings.episodes
     if isinstance(task, Swarm):
-        figures = score_swarm(task, simulate, player, settings.episodes, robot.randomize)
+        figures = score_swarm(task, simulate, player, episodes, test.robot.randomize)
         return figures, describe_swarm(figures)
-    figures = score_flights(task, simulate, player, settings.episodes, trials_for(task), robot.randomize)
+    figures = score_flights(task, simulate, player, episodes, trials_for(task), test.robot.randomize)
     return figures, describe_flights(figures)
 
 
-def _driving(
-    settings: EvalSettings, policy: Policy, robot: Robot, task: Task, sim: str, device: torch.device
-) -> tuple[dict[str, Any], list[str]]:
-    scene = full_scene(robot, settings.model, ground=task.furniture(robot), control_hz=task.control_hz)
-    seed = settings.seed + EVALUATION_SEED_OFFSET
-    environment = task.simulate(robot, settings.episodes, seed, None, sim, device, settings.max_contacts, scene)
-    figures = score_journeys(drive(environment, Player(policy, robot, task)))
+def _driving(test: _Test, task: Task) -> _Scores:
+    scene = test.scene(ground=task.furniture(test.robot), control_hz=task.control_hz)
+    figures = score_journeys(drive(test.simulate(task, scene, test.settings.episodes), test.player(task)))
     return figures, describe_journeys(figures)
 
 
-def _whole_episodes(
-    settings: EvalSettings, policy: Policy, robot: Robot, task: Task, sim: str, device: torch.device
-) -> tuple[dict[str, Any], list[str]]:
+def _whole_episodes(test: _Test, task: Task) -> _Scores:
     """With all of the task's randomisation, in the full scene."""
-    scene = None if robot.name == GYM else full_scene(robot, settings.model, cube=task.has_cube)
-    seed = settings.seed + EVALUATION_SEED_OFFSET
-    environment = task.simulate(robot, settings.episodes, seed, None, sim, device, settings.max_contacts, scene)
-    player = Player(policy, robot, task)
-    figures = score_episodes(environment, blinded(player, robot) if settings.blind else player)
+    scene = None if test.robot.name == GYM else test.scene(cube=task.has_cube)
+    environment, player = test.simulate(task, scene, test.settings.episodes), test.player(task)
+    figures = score_episodes(environment, blinded(player, test.robot) if test.settings.blind else player)
     return figures, describe_episodes(figures)
-
-
-JUDGES: dict[str, Any] = {"legged": _walking, "multirotor": _flying}  # by the kind of robot
