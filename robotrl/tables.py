@@ -66,13 +66,13 @@ def refuse_newer_table(title_row: str, source: object) -> None:
 
 
 @contextmanager
-def open_lines(path: Path, limit: int) -> Iterator[Iterator[str]]:
+def open_lines(path: Path, limit: int, longest_row: int = MAX_ROW_CHARACTERS) -> Iterator[Iterator[str]]:
     """Of UTF-8 or UTF-16 text, read as they are asked for."""
 
     def lines(text: io.TextIOWrapper) -> Iterator[str]:
-        for row, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
-            if len(line) > MAX_ROW_CHARACTERS:
-                raise InputError(f"{path}, row {row} is longer than the limit of {MAX_ROW_CHARACTERS:,} characters")
+        for row, line in enumerate(iter(lambda: text.readline(longest_row + 1), ""), 1):
+            if len(line) > longest_row:
+                raise InputError(f"{path}, row {row} is longer than the limit of {longest_row:,} characters")
             yield line
 
     try:
@@ -99,7 +99,7 @@ class Sheet(Generic[Meaning]):
     ) -> None:
         self.path, self.row, self._first_fraction = path, 0, ""
         separator, self.header, headings = self._find_header(lines, known, time, lacking)
-        self.header_row, self._rows = self.row, _split(lines, separator)
+        self.header_row, self._rows = self.row, split_rows(lines, separator)
         second = next(self._rows, [])
         units = {heading.position: plain("".join(second[heading.position :][:1])) for heading in headings}
         if any(units[heading.position] in SECONDS for heading in headings if heading.column == time):
@@ -164,20 +164,28 @@ class Sheet(Generic[Meaning]):
         self, lines: Iterator[str], known: Mapping[str, Meaning], time: Meaning, lacking: str
     ) -> tuple[str, list[str], list[Heading[Meaning]]]:
         stranger = ""  # beside the first `time` that stands alone
-        for self.row, line in enumerate(itertools.islice(lines, MAX_TITLE_ROWS + 1), 1):
-            refuse_newer_table(line, self.path)
-            for separator in SEPARATORS:
-                cells = next(_split(iter([line.lstrip("#% ")]), separator), [])
-                found = ((position, text, look_up(text, known)) for position, text in enumerate(cells))
-                headings = [Heading(position, text, *meaning) for position, text, meaning in found if meaning]
-                if {heading.column for heading in headings} > {time}:
-                    while not cells[-1].strip():
-                        cells.pop()
-                    return separator, cells, headings
-                if len(headings) == 1 < len(cells) and headings[0].column == time and separator != " ":
-                    position = int(headings[0].position == 0)
-                    stranger = stranger or f"; {cell(self.path.name, self.row, position, cells[position])} is unknown"
+        for row, separator, cells in possible_headers(lines, self.path):
+            self.row = row
+            found = ((position, text, look_up(text, known)) for position, text in enumerate(cells))
+            headings = [Heading(position, text, *meaning) for position, text, meaning in found if meaning]
+            if {heading.column for heading in headings} > {time}:
+                while not cells[-1].strip():
+                    cells.pop()
+                return separator, cells, headings
+            if len(headings) == 1 < len(cells) and headings[0].column == time and separator != " ":
+                position = int(headings[0].position == 0)
+                stranger = stranger or f"; {cell(self.path.name, self.row, position, cells[position])} is unknown"
         raise InputError(lacking + stranger)
+
+
+def possible_headers(
+    lines: Iterator[str], source: object, separators: str = SEPARATORS
+) -> Iterator[tuple[int, str, list[str]]]:
+    """Each of the first rows, as each separator splits it. The lines after the one last given are left unread."""
+    for row, line in enumerate(itertools.islice(lines, MAX_TITLE_ROWS + 1), 1):
+        refuse_newer_table(line, source)
+        for separator in separators:
+            yield row, separator, next(split_rows(iter([line.lstrip("#% ")]), separator), [])
 
 
 def cell(source: object, row: int, position: int, heading: str) -> str:
@@ -208,6 +216,6 @@ def parse_npz(
         raise InputError(f"{source} is not an NPZ file of plain arrays: {str(error)[:200]}") from error
 
 
-def _split(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+def split_rows(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     """Line by line, so that a stray quotation mark cannot swallow the rest."""
     return (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)

@@ -33,9 +33,8 @@ def prove(model: onnx.ModelProto, layout: Layout, manifest: Manifest, rollout: R
     parts = {"observation": list(map(str, range(len(columns)))), "action": joints}
     recorded = {name: rollout.take(name, names) for name, names in parts.items() if name in rollout.series}
     if "joint_pos_target" in rollout.series:
-        recorded["joint_pos_target"] = rollout.take("joint_pos_target", layout.all_joints, len(joints))[
-            :, : len(joints)
-        ]
+        targets = rollout.take("joint_pos_target", layout.all_joints, least=len(joints))
+        recorded["joint_pos_target"] = targets[:, : len(joints)]
     actions = _recorded_actions(recorded, layout, rollout, low, high)
     got = _replay(model, _signals(model, layout, rollout), actions, rollout.starts)
     wanted, target = got["wanted_target"][:, : len(joints)], got["joint_pos_target"][:, : len(joints)]

@@ -1,23 +1,19 @@
 """A rollout recorded in the other toolkit: NPZ or CSV, with a row for each control step."""
 
-import csv
-import io
-import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from robotrl.errors import InputError
-from robotrl.files import read_bytes, read_json_text
+from robotrl.files import read_bytes
 from robotrl.runtime.signals import Array
-from robotrl.tables import is_npz, parse_npz, refuse_newer_table
+from robotrl.tables import cell, is_npz, open_lines, parse_npz, possible_headers, split_rows
 
 MAX_BYTES = 128 * 1024 * 1024  # of the file, and of an NPZ's arrays unpacked
 MAX_STEPS = 50_000
-TITLE_LINES = 20
 SIGNALS = ("joint_pos", "joint_vel", "imu_quat", "imu_gyro", "base_vel", "velocity_command")
 RESULTS = ("observation", "action", "joint_pos_target")
 _NAMES = {name: name for name in (*SIGNALS, *RESULTS, "start", "time")} | {
@@ -92,18 +88,15 @@ def _read_npz(path: Path) -> dict[str, Series]:
 
 
 def _read_csv(path: Path) -> dict[str, Series]:
-    lines = io.StringIO(read_json_text(path, MAX_BYTES), newline=None)
-    try:
-        number, separator, header = _find_header(lines, path)
-        places = [index for index, cell in enumerate(header) if _COLUMN.match(cell)]
-        reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
-        for row in reader:
-            if "".join(row).strip() and not row[0].startswith("# "):  # but #N/A is a lost value
-                rows.append(_numbers(row, header, places, f"{path}, line {number + reader.line_num}"))
+    """Not a `Sheet`: a rollout need have no time, and its columns are numbered, not known by name."""
+    with open_lines(path, MAX_BYTES, longest_row=MAX_BYTES) as lines:  # a long history has thousands of columns
+        header_row, separator, header = _find_header(lines, path)
+        places, rows = [index for index, heading in enumerate(header) if _COLUMN.match(heading)], []
+        for row, cells in enumerate(split_rows(lines, separator), header_row + 1):
+            if "".join(cells).strip() and not cells[0].startswith("# "):  # but #N/A is a lost value
+                rows.append(_numbers(cells, header, places, path, row))
             if len(rows) > MAX_STEPS:
                 raise InputError(f"{path} holds more than the limit of {MAX_STEPS:,} steps")
-    except csv.Error as error:
-        raise InputError(f"{path} is not CSV: {error}") from error
     columns: dict[str, dict[str, Array]] = {}
     for place, values in zip(places, np.reshape(rows, (-1, len(places))).T, strict=True):
         name, part = _COLUMN.findall(header[place])[0]
@@ -116,26 +109,24 @@ def _read_csv(path: Path) -> dict[str, Series]:
     return {name: _series(parts) for name, parts in columns.items() if parts}
 
 
-def _find_header(lines: io.StringIO, path: Path) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(itertools.islice(lines, TITLE_LINES), 1):
-        refuse_newer_table(line, path)
-        for separator in ",;\t":
-            header = [cell.strip() for cell in next(csv.reader([line.lstrip("#")], delimiter=separator), [])]
-            if sum(bool(_COLUMN.match(cell)) for cell in header) > 2:
-                return number, separator, header
+def _find_header(lines: Iterator[str], path: Path) -> tuple[int, str, list[str]]:
+    for row, separator, cells in possible_headers(lines, path, ",;\t"):
+        header = [text.strip() for text in cells]
+        if sum(bool(_COLUMN.match(heading)) for heading in header) > 2:
+            return row, separator, header
     raise InputError(f"{path} is neither NPZ nor CSV with a header such as joint_pos_0,joint_pos_1,...")
 
 
-def _numbers(row: list[str], header: list[str], places: list[int], source: str) -> Array:
-    if len(row) <= places[-1] or "".join(row[len(header) :]).strip():
-        raise InputError(f"{source} has {len(row)} values for {len(header)} columns")
+def _numbers(cells: list[str], header: list[str], places: list[int], path: Path, row: int) -> Array:
+    if len(cells) <= places[-1] or "".join(cells[len(header) :]).strip():
+        raise InputError(f"{path}, row {row} has {len(cells)} cells, and the header {len(header)}")
     numbers = []
     for place in places:
-        cell = row[place].strip().lower().replace(",", ".").replace("−", "-")
+        text = cells[place].strip().lower().replace(",", ".").replace("−", "-")
         try:
-            numbers.append(float({"true": "1", "false": "0"}.get(cell, cell)))
+            numbers.append(float({"true": "1", "false": "0"}.get(text, text)))
         except ValueError:
-            raise InputError(f"{source}: {header[place][:80]} is {row[place][:40]!r}, not a number") from None
+            raise InputError(f"{cell(path, row, place, header[place])}: {cells[place][:40]!r} is no number") from None
     return np.array(numbers)
 
 

@@ -143,6 +143,25 @@ def test_a_csv_reads_the_same_however_it_is_saved(saved, recorded, tmp_path):
         np.testing.assert_allclose(read[name].values, values.reshape(4, -1).astype(float), rtol=1e-6)
 
 
+def test_a_csv_may_be_wider_than_other_tables(tmp_path):
+    header = ",".join(f"observation_{index}" for index in range(9000))
+    (tmp_path / "a.csv").write_text("\n".join([header, *[",".join(["0.123456789"] * 9000)] * 2]))
+    assert Rollout(tmp_path / "a.csv").series["observation"].values.shape == (2, 9000)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("1,#N/A,3", r"row 4, column 2 \('action_1'\): '#N/A' is no number"),
+        ("1,2", "row 4 has 2 cells, and the header 3"),
+    ],
+)
+def test_a_bad_row_of_a_csv_is_named(row, message, tmp_path):
+    (tmp_path / "a.csv").write_text(f"Run 7\naction_0,action_1,action_2\n1,2,3\n{row}\n")
+    with pytest.raises(InputError, match=message):
+        Rollout(tmp_path / "a.csv")
+
+
 def test_named_columns_are_matched_by_name(tmp_path):
     (tmp_path / "a.csv").write_text(
         "imu_quat.X,imu_quat.w,action_10,action_9,joint_pos/b,joint_pos/a,action_rate,time_outs\n"
