@@ -13,6 +13,7 @@ from onnx import numpy_helper
 
 from robotrl.errors import InputError
 from robotrl.export.onnx_file import IR_VERSION, OPSET
+from robotrl.export.operators import STANDARD_DOMAINS, cause_of, is_random, opset_of
 from robotrl.files import read_bytes
 from robotrl.runtime.policy import open_session
 
@@ -20,7 +21,6 @@ MAX_BYTES = 256 * 1024 * 1024  # of the file, and of its weights
 MAX_NODES = 10_000
 MAX_VALUES = 1 << 24  # in one tensor
 TOLERANCE = 1e-4
-_RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
 
 Shape = tuple[int, ...]
 
@@ -50,8 +50,7 @@ def read_network(path: Path) -> Network:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:  # those of onnx and onnxruntime share no narrower base
-        cause = " ".join(str(error).split())[-200:]
-        raise InputError(f"{path} is not a valid network that opset {OPSET} can hold: {cause}") from error
+        raise InputError(f"{path} is not a valid network that opset {OPSET} can hold: {cause_of(error)}") from error
     return Network(batched.graph, metadata, shapes[0][1], actions, shapes[1:])
 
 
@@ -72,15 +71,15 @@ def _require_plain(model: onnx.ModelProto) -> None:
     if len(model.graph.node) > MAX_NODES:
         raise InputError(f"it has more than the limit of {MAX_NODES:,} operators")
     for node in model.graph.node:
-        if node.domain not in ("", "ai.onnx") or not onnx.defs.has(node.op_type):
+        if node.domain not in STANDARD_DOMAINS or not onnx.defs.has(node.op_type):
             name = f"{node.domain}.{node.op_type}".lstrip(".")[:80]
             raise InputError(f"the operator {name!r} is not a standard one, and no other is run")
-        if node.op_type.startswith(_RANDOM):
+        if is_random(node):
             raise InputError(f"the operator {node.op_type} is random: export the mean action, in evaluation mode")
         if any(attribute.HasField("g") or attribute.graphs for attribute in node.attribute):
             raise InputError(f"the operator {node.op_type} branches or loops, which a network to adopt may not")
         node.domain = ""
-    opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
+    opset = opset_of(model)
     for unused in ("functions", "opset_import", "training_info"):
         model.ClearField(unused)
     model.opset_import.add(domain="", version=opset)

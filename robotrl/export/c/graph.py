@@ -15,6 +15,7 @@ from robotrl.errors import InputError
 from robotrl.export.c import elementwise, movement, recurrent, reductions
 from robotrl.export.c.node import Node, Rule
 from robotrl.export.c.program import Program, Shape, Untranslatable, Value, View
+from robotrl.export.operators import STANDARD_DOMAINS, is_random, opset_of
 from robotrl.files import read_bytes
 from robotrl.runtime.policy import MAX_POLICY_BYTES, Policy
 from robotrl.runtime.signals import INPUTS, OUTPUTS
@@ -30,9 +31,6 @@ RULES: dict[str, Rule] = {
     ],
     "Size": lambda _, node: [np.array(node.inputs[0].size, np.int64)],
 }
-# These give another result each time, so they are not constants even when their inputs are.
-_RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
-_STANDARD_DOMAINS = ("", "ai.onnx")
 
 Scope = MutableMapping[str, Any]
 
@@ -53,7 +51,7 @@ def translate(policy: Policy) -> Program:
         raise InputError(f"{policy.path} is in onnxruntime's own format: give the ONNX file instead") from error
     if model.functions:
         model = onnx.inliner.inline_local_functions(model)
-    opset = max((entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS), default=0)
+    opset = opset_of(model)
     try:
         if opset < OLDEST_OPSET:
             raise Untranslatable(f"it uses opset {opset}, and the oldest that can be translated is {OLDEST_OPSET}")
@@ -91,7 +89,7 @@ def _walk(program: Program, graph: onnx.GraphProto, outer: Scope, opset: int) ->
     scope = ChainMap({tensor.name: _constant(tensor) for tensor in graph.initializer}, outer)
     for proto in graph.node:
         node = Node(proto, [_look_up(scope, name) if name else None for name in proto.input], opset)
-        if proto.op_type == "If" and proto.domain in _STANDARD_DOMAINS:
+        if proto.op_type == "If" and proto.domain in STANDARD_DOMAINS:
             results: Sequence[Any] = _choose(program, node, scope)
         else:
             results = _apply(program, node)
@@ -116,9 +114,9 @@ def _look_up(scope: Scope, name: str) -> Any:
 
 def _apply(program: Program, node: Node) -> Sequence[Any]:
     try:
-        if node.proto.domain not in _STANDARD_DOMAINS:
+        if node.proto.domain not in STANDARD_DOMAINS:
             raise Untranslatable(f"it is from the domain {node.proto.domain[:80]!r}")
-        if node.operator.startswith(_RANDOM):
+        if is_random(node.proto):
             raise Untranslatable("it is random, and a policy must be deterministic")
         has_body = any(attribute.HasField("g") for attribute in node.proto.attribute)
         if not has_body and all(value is None or isinstance(value, np.ndarray) for value in node.inputs):

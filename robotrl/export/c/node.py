@@ -10,6 +10,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from robotrl.export.c.program import Program, Untranslatable, Value, View, require_size
+from robotrl.export.operators import cause_of
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Node:
             session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
             return list(session.run(None, {}))
         except Exception as error:  # onnxruntime's errors share no narrower base
-            raise Untranslatable(f"onnxruntime fails on it: {' '.join(str(error).split())[-200:]}") from error
+            raise Untranslatable(f"onnxruntime fails on it: {cause_of(error)}") from error
 
 
 # Emits an operator's statements, and returns its outputs.

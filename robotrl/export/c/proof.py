@@ -13,6 +13,7 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.export.c.graph import layout
 from robotrl.export.c.source import CPolicy
+from robotrl.export.operators import cause_of
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import SURROUNDINGS
 
@@ -35,8 +36,8 @@ class Trial:
         return float(np.where(np.isnan(gaps), np.inf, gaps).max())
 
 
-def make_trial(policy: Policy, seed: int = 0) -> Trial:
-    random = np.random.default_rng(seed)
+def make_trial(policy: Policy) -> Trial:
+    random = np.random.default_rng(0)
     signals = {name: _wandering(policy, name, random) for name in layout(policy.inputs)}
     fresh = np.isin(np.arange(STEPS), (0, RESTART))
     commands = []
@@ -46,7 +47,7 @@ def make_trial(policy: Policy, seed: int = 0) -> Trial:
         try:
             results = policy.step({name: values[step : step + 1] for name, values in signals.items()})
         except Exception as error:  # onnxruntime's errors share no narrower base
-            raise InputError(f"{policy.path} fails at step {step}: {' '.join(str(error).split())[-200:]}") from error
+            raise InputError(f"{policy.path} fails at step {step}: {cause_of(error)}") from error
         commands.append(np.concatenate([results[name].ravel() for name in layout(policy.outputs)]))
         if not np.isfinite(commands[-1]).all():
             raise InputError(f"{policy.path} gives a command that is not finite at step {step}, on ordinary signals")
