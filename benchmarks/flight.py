@@ -4,7 +4,6 @@ python benchmarks/flight.py [--l2f PYTHON]
 """
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ import mujoco
 import numpy as np
 import torch
 from mujoco.batch import Batch
+from timed_command import timed
 
 from robotrl.engines import make_engine
 from robotrl.engines.protocol import Engine, Pose, Rows
@@ -79,11 +79,9 @@ def convergence() -> None:
 
 def training(task: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "robotrl", "train", ROBOT.name, task, "--out", f"{folder}/run", "--json"]
-        began = time.perf_counter()
-        figures = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-        whole = time.perf_counter() - began
-    print(f"{task}: {figures['steps']:,} steps, training {figures['seconds']:.1f} s, the whole command {whole:.1f} s")
+        figures = timed("train", ROBOT.name, task, "--out", f"{folder}/run")
+    seconds = f"training {figures['seconds']:.1f} s, the whole command {figures['wall']:.1f} s"
+    print(f"{task}: {figures['steps']:,} steps, {seconds}")
 
 
 def main() -> None:

@@ -6,19 +6,15 @@ Each log is made by the real control loop, sweep and recorder, in simulated time
 """
 
 import argparse
-import json
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from benchmarks.timed_command import timed
 from robotrl.files import read_yaml
 from robotrl.robots.description import load_robot
 from tests.support.sweeps import hidden_model, record_sweep
@@ -76,24 +72,13 @@ CASES = {
 RETRAINED = {"go2": "walk", "crazyflie": "track"}
 
 
-def command(*words: object) -> dict[str, Any]:
-    """Its figures, with its wall and processor seconds and its peak memory."""
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "robotrl", *map(str, words), "--json"], stdout=subprocess.PIPE)
-    printed = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, printed
-    costs = {"wall": time.perf_counter() - began, "processor": usage.ru_utime + usage.ru_stime}
-    return json.loads(printed) | costs | {"megabytes": usage.ru_maxrss / 1024}
-
-
 def costs(figures: dict[str, Any]) -> str:
-    return f"{figures['wall']:.1f} s, {figures['processor']:.1f} processor s, {figures['megabytes']:.0f} MB"
+    return f"{figures['wall']:.1f} s, {figures['cpu']:.1f} processor s, {figures['MB']:.0f} MB"
 
 
 def identify(name: str, folder: Path, seed: int) -> Path:
     hidden, out = CASES[name], folder / "fitted"
-    figures = command("identify", hidden.record(folder, 60, seed), "--robot", hidden.robot, "--out", out)
+    figures = timed("identify", hidden.record(folder, 60, seed), "--robot", hidden.robot, "--out", out)
     errors = [f"delay {1e3 * (figures['parameters'][0]['value'] - hidden.delay):+.2f} ms"]
     for label in ("strength", "damping", "friction", "armature", "thrust", "lag"):
         found = [entry for entry in figures["parameters"] if entry["name"] == label]
@@ -122,8 +107,8 @@ def length(given: argparse.Namespace) -> None:
             (logs[6000] / f"{copy}-{part.name}").hardlink_to(part)
     last = None
     for seconds, log in logs.items():
-        figures = command("identify", log, "--robot", hidden.robot, "--out", given.out / f"fitted-{seconds}")
-        ratios = "".join(f"; {key} ×{figures[key] / last[key]:.2f}" for key in ("processor", "megabytes") if last)
+        figures = timed("identify", log, "--robot", hidden.robot, "--out", given.out / f"fitted-{seconds}")
+        ratios = "".join(f"; {key} ×{figures[key] / last[key]:.2f}" for key in ("cpu", "MB") if last)
         print(f"{seconds} s of {hidden.robot}: {costs(figures)}{ratios}", flush=True)
         last = figures
 
@@ -134,12 +119,12 @@ def retrain(given: argparse.Namespace) -> None:
         fitted, true = identify(name, folder, seed), CASES[name].write(folder / "true")
         judge("shipped, on the robot as described", f"{name}-{task}", name)
         judge("shipped, on the true robot", f"{name}-{task}", true)
-        command("train", fitted, task, "--out", folder / "run", "--seed", seed)
+        timed("train", fitted, task, "--out", folder / "run", "--seed", seed)
         judge("retrained, on the true robot", folder / "run", true)
 
 
 def judge(title: str, policy: object, robot: object) -> None:
-    figures = command("eval", policy, "--robot", robot)
+    figures = timed("eval", policy, "--robot", robot)
     shown = {key: figures[key] for key in ("success_rate", "falls", "lost") if key in figures}
     shown |= {key: value for key, value in figures.items() if key.endswith("_error")}
     shown |= {name: trial["settled_rms"] for name, trial in figures.get("trials", {}).items()}

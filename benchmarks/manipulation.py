@@ -5,16 +5,13 @@ python benchmarks/manipulation.py --out runs/bench [JOB...]
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from timed_command import timed
 
 from robotrl.learn.metrics import read_metrics
 from robotrl.runtime.policy import Policy
@@ -24,27 +21,13 @@ HOPPER = "Hopper-v5"
 HOPPER_TEACHER_STEPS, HOPPER_EPISODES = 300_000, 50
 
 
-def robotrl(*words: object) -> dict[str, Any]:
-    """A command's own figures, with its wall time, processor time and peak memory."""
-    began = time.monotonic()
-    with subprocess.Popen(
-        [sys.executable, "-m", "robotrl", *map(str, words), "--json"], stdout=subprocess.PIPE
-    ) as child:
-        assert child.stdout is not None
-        printed, (_, status, used) = child.stdout.read(), os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"robotrl {words[0]} failed")
-    cost = {"wall": time.monotonic() - began, "cpu": used.ru_utime + used.ru_stime, "MB": used.ru_maxrss / 1024}
-    return json.loads(printed) | cost
-
-
 def made(out: Path, name: str, *words: object, starts: int = STARTS) -> Path:
     """Runs the command into `out / name`, and scores the ONNX file if it makes one."""
     folder, result = out / name, out / f"{name}.json"
     if not result.exists():
-        figures = robotrl(*words, "--out", folder)
+        figures = timed(*words, "--out", folder)
         if words[0] != "record":
-            figures["evaluation"] = robotrl("eval", folder, "--episodes", starts)
+            figures["evaluation"] = timed("eval", folder, "--episodes", starts)
         result.write_text(json.dumps(figures))
     return folder
 
