@@ -5,6 +5,7 @@ tests/promised/ lists them. `python -m tests.test_public_api` adds what is new, 
 
 import ast
 import contextlib
+import dataclasses
 import importlib
 import inspect
 import io
@@ -98,7 +99,9 @@ def test_no_flag_is_lost(line):
 
 
 def test_run_takes_its_time_by_either_name(capfd):
-    assert robotrl.RunSettings("go2-walk", "sim", duration=2).seconds == 2
+    settings = robotrl.RunSettings("go2-walk", "sim", duration=2)
+    assert settings.seconds == 2
+    assert dataclasses.replace(settings, seconds=3).seconds == dataclasses.replace(settings, duration=3).seconds == 3
     for flag in ("--seconds=0", "--duration=0"):
         assert main(["run", "go2-walk", "--profile", "sim", flag]) == 2
         assert "seconds must be above 0" in capfd.readouterr().err

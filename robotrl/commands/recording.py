@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from tyro.conf import FlagCreatePairsOff, Suppress
 
 from robotrl.commands import Outcome
-from robotrl.commands.run import POLL_SECONDS, place
+from robotrl.commands.run import POLL_SECONDS, exit_status, place
 from robotrl.drivers import with_driver
 from robotrl.drivers.controller import open_controller
 from robotrl.errors import InputError
@@ -86,7 +86,7 @@ def record_robot(settings: RecordingSettings) -> Outcome:
         raise InputError(f"{takes.problem}. {summary}")
     figures = {"out": str(out), **counts, "fault": fault and fault.name, "fault_detail": fault and fault.detail}
     lines = [summary, *[f"Stopped by {fault}. Add more with --resume."] * bool(fault)]
-    return Outcome(figures, "\n".join(lines), 0 if fault is None else 130 if fault.name == "interrupted" else 1)
+    return Outcome(figures, "\n".join(lines), exit_status(fault))
 
 
 @contextlib.contextmanager
@@ -99,7 +99,7 @@ def open_takes(settings: RecordingSettings, clock: Clock = Setup.clock) -> Itera
     if profile.driver == "sim" and folder is not None:
         profile = dataclasses.replace(profile, connection={"robot": str(folder)} | profile.connection)
     manifest, setup = pilot.manifest, Setup.for_policy(pilot, profile, clock)
-    out = settings.out or Path("data", f"{manifest.robot}-{manifest.task.replace('/', '-')}")
+    out = settings.out or default_data_folder(manifest.robot, manifest.task)
     facts: dict[str, Any] = {"robot": manifest.robot, "task": manifest.task, "joints": manifest.joints}
     with contextlib.ExitStack() as stack:
         senses: list[Sense] = []
@@ -116,6 +116,10 @@ def open_takes(settings: RecordingSettings, clock: Clock = Setup.clock) -> Itera
         place(loop, settings.goal, settings.object)
         longest = max(round(settings.seconds * manifest.control_hz), 1)
         yield stack.enter_context(contextlib.closing(Takes(loop, pilot, writer, longest))), out
+
+
+def default_data_folder(robot: str, task: str) -> Path:
+    return Path("data", f"{robot}-{task.replace('/', '-')}")
 
 
 def _teleoperated(settings: RecordingSettings, profile: Profile) -> tuple[Pilot, Path | None]:

@@ -72,6 +72,7 @@ class RunSettings(Checked):
         super().__post_init__()
         if self.duration is not None:
             object.__setattr__(self, "seconds", self.duration)
+            object.__setattr__(self, "duration", None)  # or it would undo a later `replace(seconds=...)`
 
 
 def run(settings: RunSettings) -> Outcome:
@@ -82,8 +83,9 @@ def run(settings: RunSettings) -> Outcome:
         settings = _for_sweep(settings)
         policy, profile = excited(policy, profile, settings.seconds or USUAL_SECONDS, settings.excite_size)
     setup = Setup.for_policy(policy, profile)
-    options = settings.log, settings.dry_run, settings.remote, settings.hold_to_run
-    with open_controller(policy, setup, *options) as (loop, log_problem):
+    with open_controller(
+        policy, setup, settings.log, dry_run=settings.dry_run, remote=settings.remote, hold_to_run=settings.hold_to_run
+    ) as (loop, log_problem):
         if isinstance(policy, Sweep):
             loop.hooks.append(policy.watch)
         place(loop, settings.goal, settings.object)
@@ -206,5 +208,8 @@ def _outcome(loop: ControlLoop, attendant: _Attendant, log_problem: str) -> Outc
         f"{'stopped by' if loop.state is State.FAULT else 'never started:'} {fault}" if fault else "",
         log_problem,
     ]
-    status = 0 if fault is None else 130 if fault.name == "interrupted" else 1
-    return Outcome(figures, "\n".join(filter(None, lines)), status)
+    return Outcome(figures, "\n".join(filter(None, lines)), exit_status(fault))
+
+
+def exit_status(fault: Fault | None) -> int:
+    return 0 if fault is None else 130 if fault.name == "interrupted" else 1
