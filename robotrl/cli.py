@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import tyro
 
@@ -123,14 +123,19 @@ def _flags_of(settings: Any) -> list[str]:
 
 def _refuse_repeats(kind: type, flags: list[str], prefix: str = "--") -> None:
     """The last of a repeated flag wins. That is usual for one value, but would quietly drop part of a list."""
-    given = [flag.partition("=")[0] for flag in flags]
+    given = [flag.partition("=")[0].replace("_", "-") for flag in flags]
     for field in dataclasses.fields(kind):
         flag = prefix + field.name.replace("_", "-")
         value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
         if dataclasses.is_dataclass(value):
             _refuse_repeats(type(value), flags, f"{flag}.")
-        elif isinstance(value, tuple | dict) and given.count(flag) > 1:
+        elif (isinstance(value, tuple | dict) or _is_list(field.type)) and given.count(flag) > 1:
             raise InputError(f"give {flag} once, followed by all of its values")
+
+
+def _is_list(hint: Any) -> bool:
+    """Such as `tuple[str, ...] | None`, whose default does not tell."""
+    return hint is ... or any(map(_is_list, get_args(hint)))
 
 
 @contextlib.contextmanager

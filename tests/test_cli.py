@@ -7,6 +7,7 @@ import torch
 
 from robotrl.cli import main
 from robotrl.commands import COMMANDS
+from robotrl.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,10 @@ from robotrl.commands import COMMANDS
         ("play go2-walk --video nowhere/a.mp4", "there is no folder"),
         ("play go2-walk --command 3 0 0", "outside the trained range"),
         ("imitate data --units.flipped a --units.flipped b", "give --units.flipped once"),
+        ("imitate data --camera front --camera wrist", "give --cameras once"),
+        ("import a.urdf --kind arm --out a --xacro_args a:=1 --xacro_args b:=2", "give --xacro-args once"),
+        ("imitate data --resume", "--resume needs --out"),
+        ("play go2-walk --device tpu", "unknown device"),
         ("run go2-walk --profile sim --connect a=1 --connect b=2", "give --connect once"),
     ],
 )
@@ -50,6 +55,25 @@ def test_bad_input_is_one_line_and_leaves_nothing_behind(line, cause, capfd, tmp
     assert err.count("\n") == 1
     assert cause in err
     assert not list(tmp_path.iterdir())
+
+
+def test_the_home_folder_is_found_after_an_equals_sign(capfd, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert main(["train", "go2", "walk", "--config=~/absent.yaml"]) == 2
+    assert f"cannot read {tmp_path}/absent.yaml" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("line", "maker"),
+    [("play so101-reach", "commands.play"), ("eval go2-walk", "commands.eval"), ("record so101 pick", "tasks.task")],
+)
+def test_the_device_and_the_room_for_contacts_reach_the_engine(line, maker, capfd, monkeypatch):
+    def refuse(sim, scene, worlds, control_hz, device, max_contacts=None):
+        raise InputError(f"{max_contacts} contacts on the {device}")
+
+    monkeypatch.setattr(f"robotrl.{maker}.make_engine", refuse)
+    assert main([*line.split(), "--device", "cpu", "--max-contacts", "77"]) == 2
+    assert "77 contacts on the cpu" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("command", COMMANDS)

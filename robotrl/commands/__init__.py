@@ -2,10 +2,11 @@
 
 import argparse
 import importlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from robotrl.errors import InputError
 
@@ -77,9 +78,13 @@ def module_of(command: str) -> ModuleType:
 
 
 def respelled(command: str, flags: list[str]) -> list[str]:
-    """As the command's settings spell them."""
-    parts = (flag.partition("=") for flag in flags)
-    return [SPELLINGS.get(command, {}).get(name, name) + equals + value for name, equals, value in parts]
+    """As the command's settings spell them. A shell leaves the `~` of `--out=~/runs` as it is, so that is done here."""
+    spellings, words = SPELLINGS.get(command, {}), []
+    for name, equals, value in (flag.partition("=") for flag in flags):
+        if name.startswith("--") and value.startswith("~/"):
+            value = os.path.expanduser(value)  # noqa: PTH111
+        words.append(spellings.get(name, name) + equals + value)
+    return words
 
 
 def leading_words(flags: list[str], usage: str, what: str, example: tuple[str, ...]) -> tuple[list[str], list[str]]:
@@ -99,6 +104,7 @@ def early_flags(flags: list[str]) -> argparse.Namespace:
     early.add_argument("--config", type=Path)
     early.add_argument("--out", type=Path)
     early.add_argument("--policy")
+    early.add_argument("--robot", nargs="?")
     early.add_argument("--sim")
     early.add_argument("--device")
     early.add_argument("--terrain")
@@ -108,3 +114,8 @@ def early_flags(flags: list[str]) -> argparse.Namespace:
         return early.parse_known_args(flags)[0]
     except argparse.ArgumentError as error:
         raise InputError(str(error)) from error
+
+
+def no_latest_run() -> NoReturn:
+    """For a command whose words do not tell which folder it would have made."""
+    raise InputError("--resume needs --out, the run to carry on")

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import tyro
 
-from robotrl.assess.calibration import Ask, Calibration, JointFinding
+from robotrl.assess.calibration import Calibration, JointFinding
 from robotrl.assess.camera_setup.aim import aim, millimetres, trained_view
 from robotrl.assess.camera_setup.session import CameraCalibration
+from robotrl.assess.dialogue import Ask
 from robotrl.commands import Outcome
 from robotrl.drivers import open_driver, with_driver
 from robotrl.errors import InputError, unknown

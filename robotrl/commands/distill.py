@@ -1,6 +1,5 @@
 """`robotrl distill`"""
 
-import argparse
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,9 +83,7 @@ def defaults(flags: list[str]) -> tuple[AnySettings, list[str]]:
     (run,), flags = leading_words(flags, "distill RUN", "the run", ("runs/so101-pick-finetuned",))
     folder, named = RunFolder(Path(run)), early_flags(flags).task
     if _asks_for_camera(flags):
-        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        parser.add_argument("--robot", nargs="?")
-        seeing = CameraSettings.for_policy(run, parser.parse_known_args(flags)[0].robot, named)
+        seeing = CameraSettings.for_policy(run, early_flags(flags).robot, named)
         return layered(seeing, flags, lambda: _camera_out(Policy(run, simulated=True), seeing.task, True)), flags
     if made_by_ppo(folder):
         usual = StudentSettings.for_run(folder.path, named, **placement(flags))

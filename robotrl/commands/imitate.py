@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tyro.conf import Suppress
 
-from robotrl.commands import Outcome, leading_words
+from robotrl.commands import Outcome, leading_words, no_latest_run
 from robotrl.commands.learning import RunOptions, carry_out, layered, recipe_of, robot_of_run
 from robotrl.errors import InputError
 from robotrl.files import read_yaml
@@ -44,11 +44,7 @@ class ImitateSettings(RunOptions, ImitationRecipe):
 
 def defaults(flags: list[str]) -> tuple[ImitateSettings, list[str]]:
     (data,), flags = leading_words(flags, "imitate DATA", "the data set", ("data/so101-pick",))
-
-    def latest_run() -> Path:
-        raise InputError("--resume needs --out, the run to carry on")
-
-    return layered(ImitateSettings(data=Path(data)), flags, latest_run), flags
+    return layered(ImitateSettings(data=Path(data)), flags, no_latest_run), flags
 
 
 def imitate(settings: ImitateSettings) -> Outcome:

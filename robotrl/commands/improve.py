@@ -12,7 +12,7 @@ from typing import Annotated
 
 from tyro.conf import Suppress, arg
 
-from robotrl.commands import Outcome, leading_words
+from robotrl.commands import Outcome, leading_words, no_latest_run
 from robotrl.commands.learning import RunOptions, carry_out, layered, recipe_of, robot_of_run
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
@@ -44,12 +44,8 @@ def defaults(flags: list[str]) -> tuple[ImproveSettings, list[str]]:
     example = "runs/imitated", "data/round-1"
     (run, data), flags = leading_words(flags, "improve RUN DATA...", "the run and the data sets", example)
     more = list(itertools.takewhile(lambda word: not word.startswith("-"), flags))
-
-    def latest_run() -> Path:
-        raise InputError("--resume needs --out, the run to carry on")
-
     plain, flags = ImproveSettings(run=Path(run), data=tuple(map(Path, [data, *more]))), flags[len(more) :]
-    return layered(plain, flags, latest_run), flags
+    return layered(plain, flags, no_latest_run), flags
 
 
 def improve(settings: ImproveSettings) -> Outcome:

@@ -20,7 +20,7 @@ from robotrl.errors import InputError
 from robotrl.robots.description import GYM, Robot
 from robotrl.robots.scene import full_scene
 from robotrl.runtime.policy import Policy
-from robotrl.settings import Bounds, Checked, Positive, Seed
+from robotrl.settings import Bounds, Checked, Count, Positive, Seed
 from robotrl.tasks.task import Ranges, Task
 from robotrl.tasks.vetting import vet
 
@@ -53,10 +53,14 @@ class PlaySettings(Checked):
     """For an arm, a drone or wheels: x, y and z. Without it a video shows the task's own goals."""
     terrain: str | None = None
     """For a walk, one of eval's courses, such as stairs=0.12. Without --command, a video steers across it."""
+    device: str | None = None
+    """cpu, cuda or cuda:N; by default a GPU, if the engine can use one."""
+    max_contacts: Count | None = None
+    """Room for contacts in each world, on MuJoCo Warp or Genesis."""
 
 
 def play(settings: PlaySettings) -> Outcome:
-    sim, device = choose(settings.sim, None)
+    sim, device = choose(settings.sim, settings.device)
     policy = Policy(settings.policy, simulated=True)
     if policy.manifest.robot == GYM:
         raise InputError(
@@ -76,8 +80,10 @@ def play(settings: PlaySettings) -> Outcome:
         task = show.steered(task)
     course = _course(settings, robot, task)
     ground = course.ground(settings.seed) if course else task.furniture(robot)
-    scene = full_scene(robot, settings.model, True, task.has_cube, ground, task.control_hz)
-    engine = make_engine(sim, scene, show.worlds(task), task.control_hz, device)
+    scene = full_scene(
+        robot, settings.model, scenery=True, cube=task.has_cube, ground=ground, control_hz=task.control_hz
+    )
+    engine = make_engine(sim, scene, show.worlds(task), task.control_hz, device, settings.max_contacts)
     stage: Stage
     if course:
         stage = CourseStage(policy, task, engine, show.conditions(task), course, settings.seed)

@@ -16,7 +16,7 @@ from tyro.conf import FlagCreatePairsOff, Suppress
 from robotrl.assess.episodes import Controller, play_episodes
 from robotrl.assess.stage import Player, robot_for, task_for
 from robotrl.commands import Outcome, early_flags, leading_words
-from robotrl.commands.recording import RecordingSettings, record_robot
+from robotrl.commands.recording import RecordingSettings, default_data_folder, record_robot
 from robotrl.engines import choose
 from robotrl.errors import InputError
 from robotrl.learn.datasets.writer import DatasetWriter
@@ -24,7 +24,7 @@ from robotrl.networks.vision import PictureSize, Vision
 from robotrl.robots.description import load_robot
 from robotrl.runtime.policy import Policy
 from robotrl.runtime.signals import is_picture
-from robotrl.settings import Bounds, Checked, NonNegative, Seed, to_mapping
+from robotrl.settings import Bounds, Checked, Count, NonNegative, Seed, to_mapping
 from robotrl.tasks import find_task
 from robotrl.tasks.arm.task import ArmTask
 from robotrl.tasks.episodes import Episodes
@@ -60,6 +60,9 @@ class RecordSettings(Checked):
     sim: str | None = None
     """By default the fastest that is usable here."""
     device: str | None = None
+    """cpu, cuda or cuda:N; by default a GPU, if the engine can use one."""
+    max_contacts: Count | None = None
+    """Room for contacts in each world, on MuJoCo Warp or Genesis."""
 
 
 def defaults(flags: list[str]) -> tuple[RecordSettings | RecordingSettings, list[str]]:
@@ -82,10 +85,11 @@ def _record_simulation(settings: RecordSettings) -> Outcome:
     task, policy = _filmed(settings), None if settings.policy is None else Policy(settings.policy, simulated=True)
     robot = load_robot(settings.robot) if policy is None else robot_for(policy, settings.robot)
     vet(task, robot)
-    out = settings.out or Path("data", f"{robot.name}-{task.name.replace('/', '-')}")
+    out = settings.out or default_data_folder(robot.name, task.name)
     most = MOST_FILMED_WORLDS if isinstance(task, ArmTask) and task.vision.signals else MOST_WORLDS
     worlds, seed = min(settings.episodes, most), settings.seed + RECORDING_SEED_OFFSET
-    environment = task.simulate(robot, worlds, seed, None, *choose(settings.sim, settings.device, robot.kind))
+    sim, device = choose(settings.sim, settings.device, robot.kind)
+    environment = task.simulate(robot, worlds, seed, sim=sim, device=device, max_contacts=settings.max_contacts)
     controller: Controller = Player(policy, robot, task) if policy else lambda _: task.demonstrate(environment.world)
     if settings.noise:
         controller = _noisy(controller, settings.noise, environment.dice.generator)

@@ -163,7 +163,7 @@ train turtlebot3 crowd: --checkpoint-seconds --config --cuda-graphs --device --e
   --task.weights.safe --task.weights.smoothness --terrain
 record so101 pick: --camera --cameras --device --episodes --json --keep-failures --noise --out --picture-size --policy
   --seed --sim --task.control-hz --task.episode-seconds --task.hold-seconds --task.joint-speed --task.reward --task.seen-by
-  --task.start-spread --task.substeps --task.tolerance
+  --task.start-spread --task.substeps --task.tolerance --max-contacts
 record --profile so101: --connect --driver --episodes --fps --goal --json --leader --object --out --policy --profile
   --remote --resume --seconds
 imitate DATA: --denoise-steps --camera --picture-size --augment.colour --augment.shift --augment.zoom --batch --cameras --checkpoint-seconds
@@ -225,6 +225,7 @@ adopt: --json --layout --out --robot --rollout --tolerance
 export: --c --json
 eval: --blind --conditions --device --episodes --json --max-contacts --model --robot --seed --sim --task --terrain
 play: --command --goal --host --json --model --port --robot --seconds --seed --sim --task --terrain --video
+  --device --max-contacts
 check: --driver --html --json --model --profile --quick --robot --sim --task
 run: --duration --command --connect --driver --dry-run --excite --excite-size --goal --hold-to-run --json --log
   --model --object --profile --remote --robot --seconds --start --wait

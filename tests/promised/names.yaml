@@ -10,7 +10,8 @@ train: settings kept=
 TrainSettings: '*task *robot seed= steps= envs= sim= device= max_contacts= cuda_graphs= overlap= snapshots= snapshot_share=
   ppo= randomize= out= config= resume= checkpoint_seconds= full_report= init= terrain='
 record: settings
-RecordSettings: '*robot *task episodes= out= policy= keep_failures= noise= cameras= picture_size= seed= sim= device='
+RecordSettings: '*robot *task episodes= out= policy= keep_failures= noise= cameras= picture_size= seed= sim= device=
+  max_contacts='
 RecordingSettings: robot= task= profile= connect= leader= policy= out= resume= episodes= seconds= fps= goal= object=
   remote= driver=
 imitate: settings
@@ -40,6 +41,7 @@ evaluate: settings policy=
 EvalSettings: policy sim= device= model= episodes= seed= conditions= robot= task= max_contacts= terrain= blind=
 play: settings
 PlaySettings: policy video= command= seconds= host= port= sim= model= seed= robot= task= goal= terrain=
+  device= max_contacts=
 check: settings
 CheckSettings: policy profile= robot= model= html= quick= task= driver= sim=
 run: settings
