@@ -170,3 +170,11 @@ def test_bad_settings_are_refused():
         on_terrain(type("Own", (Walk,), {}), "rough")
     with pytest.raises(InputError, match="must give a share"):
         Mix(0, 0, 0, 0, 0)
+
+
+def test_worlds_can_share_a_start(go2):
+    environment = Rough(terrain=Terrain(mix=Mix(0, 0, 0, 0, stairs=1)), crossing_share=1).simulate(go2, 8, 0)
+    with environment.dice.shared(4):
+        environment.reset()
+    for values in (environment.places, environment.world.command):
+        assert torch.equal(values[[0, 4]], values[[3, 7]]) and not torch.equal(values[3], values[4])

@@ -53,7 +53,8 @@ class People:
         wanted = way / distance + self._from_others(pos, vel) + self._from_furniture(furniture, pos, way)
         vel.lerp_(wanted * speed / _length(wanted).clamp(min=1), min(seconds / RESPONSE, 1))
         pos.add_(vel, alpha=seconds)
-        done = (distance < ARRIVED * radius) | dice.chance(seconds / PATIENCE, *distance.shape)
+        bored = dice.chance(seconds / PATIENCE, distance.numel()).view(distance.shape)  # drawn flat, for `Dice.shared`
+        done = (distance < ARRIVED * radius) | bored
         destination.copy_(torch.where(done, self._any_of(spots, dice).permute(2, 1, 0), destination))
 
     def _any_of(self, spots: Tensor, dice: Dice) -> Tensor:

@@ -120,7 +120,7 @@ class PavedEnvironment(TerrainEnvironment):
         rise = torch.where(kind == SLOPES, pitch * size.deg2rad().tan(), size)
         ground = {"kind": kind, "rise": rise, "sink": size * (kind == SOFT), "crossing": crossing}
         self._lay(rows, ground)
-        x, y = dice.within(PERIOD / 2, 2, rows.count)
+        x, y = dice.within(PERIOD / 2, 2 * rows.count).view(2, -1)  # drawn flat, for `Dice.shared`
         climb = self._climbs[dice.uniform((0, len(self._climbs) - 1e-3), rows.count).long()]
         climbing = crossing & dice.chance(CLIMBING_SHARE, rows.count)
         x = torch.where(climbing, climb - dice.uniform((0, RUN_UP), rows.count), x)

@@ -94,7 +94,7 @@ class Rough(Walk):
 
     def crossing_commands(self, dice: Dice, rows: int) -> Tensor:
         forward = dice.uniform(CROSSING_SPEED, rows) * (1 - 2 * dice.chance(BACKWARDS_SHARE, rows).float())
-        left, turn = dice.within(CROSSING_VEER, 2, rows)
+        left, turn = dice.within(CROSSING_VEER, 2 * rows).view(2, -1)  # drawn flat, for `Dice.shared`
         return torch.stack([forward * self.forward_speed, left * self.sideways_speed, turn * self.yaw_rate], dim=1)
 
     def privileged(self, world: TerrainWorld) -> list[tuple[Tensor, Mirror]]:  # type: ignore[override]
