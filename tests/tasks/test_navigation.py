@@ -153,6 +153,17 @@ def test_driving_straight_ends_in_a_collision_or_at_the_goal():
         assert torch.equal(step.failed, world.scan.amin(dim=1) < 0.124) and not (step.failed & step.fresh).any()
         ends += torch.stack([step.succeeded, step.failed]).sum(dim=1)
     assert ends.min() > 1
+    assert 0 < environment.scores()["success_rate"] == environment.scores()["success"] < 1
+
+
+def test_worlds_can_share_a_start_among_people():
+    environment, _ = under_way(Crowd(), steps=0)
+    with environment.dice.shared(4):
+        environment.reset()  # it chooses the next one's rooms
+        environment.reset()
+    people = environment.world.people.state
+    torch.testing.assert_close(people[[0, 4]], people[[3, 7]])
+    assert not torch.allclose(people[3], people[4])
 
 
 def test_people_walk_and_keep_clear_of_one_another_and_the_furniture():

@@ -56,7 +56,8 @@ class RoomEnvironment(Episodes):
         return True
 
     def scores(self) -> dict[str, Tensor]:
-        return {"success": self.tally[0] / self.tally[1].clamp(min=1)}
+        rate = self.tally[0] / self.tally[1].clamp(min=1)
+        return {"success_rate": rate, "success": rate}  # older runs have only the second, and are compared by it
 
     def estimated(self) -> Tensor:
         """The way that the best route leaves, in the goal's frame."""
