@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 
@@ -59,6 +60,14 @@ def test_standing_still_or_only_tucking_the_legs_is_no_jump(go2, jump):
     assert still["success_rate"] == 0 and still["failure_causes"] == {"height": 4}
     angles = score_episodes(environment, lambda _: {"joint_pos_target": environment.world.wanted.joint_pos})
     assert angles["success_rate"] == 0 and angles["mean_steps"] < 60
+
+
+def test_a_run_lists_every_setting_but_the_motion_itself():
+    @dataclasses.dataclass(frozen=True)
+    class Framed(Mimic):
+        frame_weight: float = 2.0
+
+    assert [name for name in Framed().listed_settings() if name.startswith("frame")] == ["frame_weight"]
 
 
 def test_a_foot_that_stays_down_fails(go2, jump):

@@ -116,7 +116,8 @@ class Mimic(Skill):
         return {KEPT_FILE: _unpacked(self.frames)} if self.frames else {}
 
     def listed_settings(self) -> dict[str, Any]:
-        return {name: value for name, value in super().listed_settings().items() if not name.startswith("frame")}
+        settings = super().listed_settings()
+        return {name: value for name, value in settings.items() if name not in ("frames", "frame_count")}
 
     @property
     def usual_steps(self) -> int:
