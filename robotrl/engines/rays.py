@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from robotrl.robots.furniture import Furniture
 from robotrl.robots.scene import Scene
+from robotrl.robots.shapes import is_solid
 
 GROUPS = (1, 0, 0, 0, 0, 0)  # the mask that goes with `show_to_rays`
 
@@ -15,7 +16,7 @@ def surroundings(scene: Scene) -> NDArray[np.bool_]:
     model, bodies = scene.model, scene.model.geom_bodyid
     own = (model.body_rootid[bodies] == scene.base_body) & (bodies != 0)
     fixed = (model.body_weldid[bodies] == 0) | (model.body_mocapid[bodies] >= 0) & isinstance(scene.ground, Furniture)
-    return (model.geom_contype | model.geom_conaffinity != 0) & fixed & ~own
+    return is_solid(model) & fixed & ~own
 
 
 def show_to_rays(model: mujoco.MjModel, scene: Scene) -> None:

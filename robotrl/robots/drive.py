@@ -1,18 +1,15 @@
 """A base that steers by the speeds of its left and right wheels."""
 
-import itertools
 from dataclasses import dataclass
 
-import mujoco
 import numpy as np
 
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
-from robotrl.robots.shapes import solid_geoms
+from robotrl.robots.shapes import outline
 from robotrl.runtime.signals import Array
 
 SQUARE = 0.99  # the least share of an axle that points sideways
-CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +45,14 @@ def drive_of(robot: Robot) -> Drive:
     speeds[:, wheels] = np.array([np.ones_like(across), -across]) * np.sign(sideways) / radius
     inertia = model.body_mass.sum() * radius**2 / len(ids) + model.dof_M0[model.jnt_dofadr[ids]]
     lag[wheels] = inertia / (robot.kd * robot.strength)[wheels]
-    outline = np.concatenate([_outline(model, rest, geom) for geom in solid_geoms(model)])
+    corners = outline(model, rest)
     return Drive(
         speeds=speeds,
         twists=np.linalg.pinv(speeds),
         axle=axle,
         half_track=float(abs(across).max()),
-        radius=round(float(np.linalg.norm(outline[:, :2] - axle, axis=1).max()), 3),
-        lidar_height=float(outline[:, 2].max() + robot.standing_height),
+        radius=round(float(np.linalg.norm(corners[:, :2] - axle, axis=1).max()), 3),
+        lidar_height=float(corners[:, 2].max() + robot.standing_height),
         max_speed=round(float((robot.max_speed[wheels] * radius).min()), 3),
         lag=lag,
     )
-
-
-def _outline(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Array:
-    """The corners of the box round a shape."""
-    middle, half = model.geom_aabb[geom].reshape(2, 3)
-    return data.geom_xpos[geom] + (middle + CORNERS * half) @ data.geom_xmat[geom].reshape(3, 3).T

@@ -1,7 +1,6 @@
 """A multirotor: one rigid body, whose rotors all push along its z axis."""
 
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,6 +8,7 @@ import mujoco
 import numpy as np
 
 from robotrl.errors import InputError, unknown
+from robotrl.robots.shapes import outline
 from robotrl.runtime.flight.airframe import require_airworthy, rotor_effect
 from robotrl.runtime.manifest import Multirotor
 from robotrl.settings import Bounds, Checked, NonNegative, Positive
@@ -62,7 +62,7 @@ class Craft:
             needed = f"{self.hover_thrusts.min():.3g} to {self.hover_thrusts.max():.3g} N"
             raise InputError(f"{source}: the vehicle cannot hover level, for which its rotors would give {needed}")
         self.arm = float(np.linalg.norm(np.array(self.body.rotor_pos)[:, :2], axis=1).max())
-        self.standing_height = _depth(rest, model)
+        self.standing_height = -float(min(outline(model, rest)[:, 2], default=0))
 
     @property
     def symmetric(self) -> bool:
@@ -98,15 +98,3 @@ def _body(propulsion: Propulsion, rest: mujoco.MjData, model: mujoco.MjModel) ->
         rotor_lag=propulsion.lag,
         max_body_rate=propulsion.max_body_rate,
     )
-
-
-def _depth(rest: mujoco.MjData, model: mujoco.MjModel) -> float:
-    """How far the boxes round its solid shapes reach below the body's origin."""
-    solid = np.flatnonzero((model.geom_bodyid > 0) & ((model.geom_contype | model.geom_conaffinity) != 0))
-    heights = [
-        rest.geom_xpos[geom, 2]
-        + rest.geom_xmat[geom, 6:] @ (model.geom_aabb[geom, :3] + model.geom_aabb[geom, 3:] * side)
-        for geom in solid
-        for side in product((-1, 1), repeat=3)
-    ]
-    return -float(min(heights, default=0))

@@ -1,19 +1,27 @@
 """What a robot stands and rolls on."""
 
+from itertools import product
+
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
 Indices = NDArray[np.intp]
+CORNERS = np.array(list(product((-1, 1), repeat=3)))
 _GEOM = mujoco.mjtGeom
 _ROUND = (_GEOM.mjGEOM_SPHERE, _GEOM.mjGEOM_CYLINDER)
 _FLOOR_CONTACTS = {int(_GEOM.mjGEOM_SPHERE): 1, int(_GEOM.mjGEOM_ELLIPSOID): 1, int(_GEOM.mjGEOM_CAPSULE): 2}
 
 
+def is_solid(model: mujoco.MjModel) -> NDArray[np.bool_]:
+    """For each shape, whether it can collide."""
+    return (model.geom_contype | model.geom_conaffinity) != 0
+
+
 def solid_geoms(model: mujoco.MjModel, body: int | None = None) -> Indices:
     """The shapes that can collide: those of one body, or of all but the world."""
     owned = model.geom_bodyid > 0 if body is None else model.geom_bodyid == body
-    return np.flatnonzero(owned & ((model.geom_contype | model.geom_conaffinity) != 0))
+    return np.flatnonzero(owned & is_solid(model))
 
 
 def named_geoms(model: mujoco.MjModel, name: str) -> Indices:
@@ -36,6 +44,15 @@ def rolling_radius(model: mujoco.MjModel, joint: str) -> float:
     solid = solid_geoms(model)
     turned = model.body_weldid[model.geom_bodyid[solid]] == model.joint(joint).bodyid[0]
     return float(model.geom_size[solid[turned & np.isin(model.geom_type[solid], _ROUND)], 0].max(initial=0))
+
+
+def outline(model: mujoco.MjModel, data: mujoco.MjData) -> NDArray[np.float64]:
+    """[points, 3]: the corners of the box round each solid shape."""
+    corners = [np.zeros((0, 3))]
+    for geom in solid_geoms(model):
+        middle, half = model.geom_aabb[geom].reshape(2, 3)
+        corners.append(data.geom_xpos[geom] + (middle + CORNERS * half) @ data.geom_xmat[geom].reshape(3, 3).T)
+    return np.concatenate(corners)
 
 
 def lowest_point(model: mujoco.MjModel, data: mujoco.MjData, geoms: Indices) -> float:

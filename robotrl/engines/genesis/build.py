@@ -19,6 +19,7 @@ from torch import Tensor
 from robotrl.engines.genesis.mjcf import bare_mjcf
 from robotrl.errors import InputError
 from robotrl.robots.scene import Scene
+from robotrl.robots.shapes import is_solid
 
 CONTACTS_PER_PAIR = 5  # the room that Genesis makes for a pair of shapes
 # The solver stops when it has converged. Cut shorter, as some MJCFs ask, it throws light bodies about.
@@ -53,7 +54,7 @@ def _solve_in_one_kernel() -> None:
 def build(scene: Scene, worlds: int, max_contacts: int) -> tuple[Any, np.ndarray]:
     """Genesis's scene, and for each of its shapes the number in `scene.model`, or -1."""
     model, option = scene.model, scene.model.opt
-    twists = bool((model.geom_condim[model.geom_contype | model.geom_conaffinity != 0] > 3).any())
+    twists = bool((model.geom_condim[is_solid(model)] > 3).any())
     rigid = gs.options.RigidOptions(
         enable_mujoco_compatibility=True,
         integrator=gs.integrator.implicitfast,
