@@ -7,31 +7,30 @@ import mujoco
 import numpy as np
 
 from robotrl.errors import InputError
+from robotrl.robots.actuators import add_rotors, replace_motors
+from robotrl.robots.cube import CUBE, CUBE_MASS, CUBE_SIZE, LARGEST_CUBE, Cube, add_cube, settle_cube
 from robotrl.robots.description import Robot
 from robotrl.robots.ground import Ground
 from robotrl.robots.linkage import Linkage
 from robotrl.robots.mjcf import compile_spec, read_spec
-from robotrl.robots.multirotor import Craft
-from robotrl.robots.shapes import Indices, is_ball, most_contacts
+from robotrl.robots.scenery import FLOOR, FLOOR_COLOURS, SKY_COLOUR, TILE_METRES, add_scenery, floor_of
+from robotrl.robots.shapes import Indices, is_ball, is_solid, most_contacts
 from robotrl.runtime.signals import Array
 
-FLOOR = "robotrl_floor"
-FLOOR_COLOURS = ((0.42, 0.5, 0.6), (0.34, 0.42, 0.52))
-SKY_COLOUR = (0.86, 0.9, 0.95)
-TILE_METRES = 0.5
-CUBE = "robotrl_cube"
-CUBE_SIZE, CUBE_MASS = 0.026, 0.03  # where they are not randomised
-LARGEST_CUBE = 0.05  # metres along an edge
-
-
-@dataclass(frozen=True)
-class Cube:
-    """Where a scene's model keeps its cube."""
-
-    body: int
-    geom: int
-    qpos: int
-    dof: int
+__all__ = [
+    "CUBE",
+    "CUBE_MASS",
+    "CUBE_SIZE",
+    "FLOOR",
+    "FLOOR_COLOURS",
+    "LARGEST_CUBE",
+    "SKY_COLOUR",
+    "TILE_METRES",
+    "Cube",
+    "Scene",
+    "full_scene",
+    "training_scene",
+]
 
 
 @dataclass(frozen=True)
@@ -99,46 +98,8 @@ def full_scene(
     if control_hz is not None and spec.option.timestep > 0:
         spec.option.timestep = 1 / (control_hz * np.ceil(1 / (control_hz * spec.option.timestep) - 1e-6))
     if scenery:
-        _add_scenery(spec)
+        add_scenery(spec)
     return _finish(robot, spec, path, lean=False, cube=cube, ground=ground)
-
-
-def _add_scenery(spec: mujoco.MjSpec) -> None:
-    """A tiled floor, a sky and one sun, for pictures."""
-    light_tile, dark_tile = FLOOR_COLOURS
-    texture, builtin = mujoco.mjtTexture, mujoco.mjtBuiltin
-    spec.add_texture(
-        name=FLOOR,
-        type=texture.mjTEXTURE_2D,
-        builtin=builtin.mjBUILTIN_CHECKER,
-        width=128,
-        height=128,
-        rgb1=light_tile,
-        rgb2=dark_tile,
-    )
-    spec.add_texture(
-        name="robotrl_sky",
-        type=texture.mjTEXTURE_SKYBOX,
-        builtin=builtin.mjBUILTIN_FLAT,
-        width=8,
-        height=48,
-        rgb1=SKY_COLOUR,
-        rgb2=SKY_COLOUR,
-    )
-    tiles = spec.add_material(name=FLOOR, texuniform=True, texrepeat=[1 / TILE_METRES] * 2, specular=0)
-    tiles.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = FLOOR
-    _floor(spec).material = FLOOR
-    for light in list(spec.lights):
-        spec.delete(light)
-    spec.worldbody.add_light(diffuse=[0.5] * 3, specular=[0.1] * 3, cutoff=60, exponent=0)
-    spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.4] * 3, [0.25] * 3
-
-
-def _floor(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
-    """The file's own floor, or a new one."""
-    plane = mujoco.mjtGeom.mjGEOM_PLANE
-    own = [geom for geom in spec.geoms if geom.type == plane]
-    return own[0] if own else spec.worldbody.add_geom(name=FLOOR, type=plane, size=[0, 0, 1], contype=1, conaffinity=1)
 
 
 def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: bool, ground: Ground | None) -> Scene:
@@ -157,14 +118,14 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
     passive = [name for name in robot.passive if name in names]
     linkage = Linkage(original, robot.joints, passive, robot.default_joint_pos)
     feet = _name_feet(robot, spec, original, int(base), linkage)
-    _replace_motors(robot, spec, original)
+    replace_motors(robot, spec, original)
     if robot.craft:
-        _add_rotors(robot.craft, spec, spec.bodies[base])
-    floor = _floor(spec)
+        add_rotors(robot.craft, spec, spec.bodies[base])
+    floor = floor_of(spec)
     if ground:
         ground.replace(floor, spec)
     if cube:
-        _add_cube(robot, spec)
+        add_cube(robot, spec)
     model = compile_spec(spec, path)
     model.vis.global_.bvactive = 0  # bookkeeping for a viewer that slows every step
     if robot.craft:  # or MuJoCo would not look where a world has moved the centre of mass to
@@ -180,7 +141,7 @@ def _finish(robot: Robot, spec: mujoco.MjSpec, path: Path, lean: bool, cube: boo
         foot_geoms=np.array([model.geom(name).id for name in feet], np.intp),
         linkage=linkage,
         lean=lean,
-        cube=_find_cube(model) if cube else None,
+        cube=settle_cube(model) if cube else None,
         ground=ground,
     )
 
@@ -192,72 +153,6 @@ def _base(robot: Robot, model: mujoco.MjModel) -> int:
     return int(model.body_rootid[carried[0]])
 
 
-def _add_rotors(craft: Craft, spec: mujoco.MjSpec, base: mujoco.MjsBody) -> None:
-    for number, (place, yaw) in enumerate(zip(craft.body.rotor_pos, craft.body.rotor_yaw, strict=True), 1):
-        site = base.add_site(name=f"robotrl_rotor_{number}", pos=place, group=5)
-        rotor = spec.add_actuator(target=site.name, trntype=mujoco.mjtTrn.mjTRN_SITE)
-        rotor.set_to_motor()
-        rotor.gear, rotor.ctrllimited, rotor.forcelimited = [0, 0, 1, 0, 0, yaw], False, False
-    base.simple = False  # or MuJoCo would keep the compiled inertia, whatever mass a world is given
-    free = base.joints[0]
-    free.name = free.name or "robotrl_base"
-    for axis in np.eye(6)[:3]:  # drag is a velocity servo whose target is the wind
-        air = spec.add_actuator(target=free.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        air.set_to_velocity(kv=craft.propulsion.drag)
-        air.gear, air.ctrllimited, air.forcelimited = axis, False, False
-
-
-def _add_cube(robot: Robot, spec: mujoco.MjSpec) -> None:
-    x, y, _ = np.mean(robot.workspace, axis=1)
-    body = spec.worldbody.add_body(name=CUBE, pos=[x, y, CUBE_SIZE / 2], explicitinertial=True, mass=CUBE_MASS)
-    body.ipos, body.inertia = [0, 0, 0], [CUBE_MASS * CUBE_SIZE**2 / 6] * 3
-    body.simple = False  # or MuJoCo keeps the compiled inertia, whatever mass a world is given
-    body.add_freejoint(name=CUBE)
-    # Compiled at its largest, so that the bounds which rule contacts out hold for any size that it is given later.
-    geom = body.add_geom(name=CUBE, type=mujoco.mjtGeom.mjGEOM_BOX, size=[LARGEST_CUBE / 2] * 3, group=0)
-    geom.contype, geom.conaffinity, geom.condim, geom.rgba = 1, 1, 3, [0.85, 0.2, 0.15, 1]
-    # A gripper squeezes with many times the cube's weight, and would sink into contacts of the usual softness.
-    geom.priority, geom.solimp[:2], geom.friction[0] = 1, (0.996, 0.996), 0.7
-    geom.solref[0] = 0.04  # twice the time step of training, which is as short as that allows
-    # With the default cone, a squeezed cube creeps out of fingers that are not quite parallel.
-    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 30
-
-
-def _find_cube(model: mujoco.MjModel) -> Cube:
-    model.geom(CUBE).size[:] = CUBE_SIZE / 2
-    joint = model.joint(CUBE)
-    return Cube(model.body(CUBE).id, model.geom(CUBE).id, int(joint.qposadr[0]), int(joint.dofadr[0]))
-
-
-def _replace_motors(robot: Robot, spec: mujoco.MjSpec, original: mujoco.MjModel) -> None:
-    """Under the Euler integrator this is the PD law that a motor board runs, once every time step."""
-    for element in [*spec.keys, *spec.sensors, *spec.actuators]:
-        spec.delete(element)
-    for i, name in enumerate(robot.joints):
-        strength = robot.strength[i]
-        limit = strength * min(robot.max_torque[i], _torque_limit(original, original.joint(name).id))
-        motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        if robot.is_wheel[i]:
-            motor.set_to_velocity(kv=strength * robot.kd[i])
-        else:
-            motor.set_to_position(kp=strength * robot.kp[i], kv=strength * robot.kd[i])
-        motor.gear[0], motor.ctrllimited, motor.forcelimited, motor.forcerange = 1, False, True, (-limit, limit)
-
-
-def _torque_limit(model: mujoco.MjModel, joint: int) -> float:
-    """What the file's own actuator allows at this joint."""
-    limits = [np.inf]
-    for i in np.flatnonzero(
-        (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (model.actuator_trnid[:, 0] == joint)
-    ):
-        gear = abs(model.actuator_gear[i, 0])
-        if model.actuator_forcelimited[i]:
-            limits.append(gear * model.actuator_forcerange[i, 1])
-        if model.actuator_ctrllimited[i] and model.actuator_biastype[i] == mujoco.mjtBias.mjBIAS_NONE:
-            limits.append(gear * model.actuator_gainprm[i, 0] * model.actuator_ctrlrange[i, 1])
-    return float(min(limits))
-
-
 def _name_feet(robot: Robot, spec: mujoco.MjSpec, model: mujoco.MjModel, base: int, linkage: Linkage) -> list[str]:
     """Files name feet as they like, so take the colliding shape nearest to where each foot should be."""
     data = mujoco.MjData(model)
@@ -265,7 +160,7 @@ def _name_feet(robot: Robot, spec: mujoco.MjSpec, model: mujoco.MjModel, base: i
     mujoco.mj_kinematics(model, data)
     turn = data.xmat[base].reshape(3, 3)
     from_base = (data.geom_xpos - data.xpos[base]) @ turn
-    solid = (model.body_rootid[model.geom_bodyid] == base) & ((model.geom_contype | model.geom_conaffinity) != 0)
+    solid = (model.body_rootid[model.geom_bodyid] == base) & is_solid(model)
     shapes, names = {geom.id: geom for geom in spec.geoms}, []
     for number, (own, centre) in enumerate(zip(robot.foot_geoms, robot.foot_rest_pos, strict=True), 1):
         distance = np.linalg.norm(from_base - robot.rest.geom_xpos[own[0]], axis=1)

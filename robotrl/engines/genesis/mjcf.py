@@ -9,7 +9,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 import numpy as np
 
-from robotrl.robots.scene import LARGEST_CUBE, Scene
+from robotrl.robots.cube import LARGEST_CUBE
+from robotrl.robots.scene import Scene
+from robotrl.robots.shapes import is_solid
 
 CUBE_STEP = 0.001  # metres
 # Genesis has one size for a shape in all worlds, but a world may choose among a body's shapes.
@@ -27,7 +29,7 @@ def bare_mjcf(scene: Scene) -> tuple[str, list[int]]:
         _add(bodies[-1], "inertial", pos=body.ipos, quat=body.iquat, mass=body.mass, diaginertia=body.inertia)
     for joint in range(model.njnt):
         _add_joint(bodies[model.jnt_bodyid[joint]], model, joint)
-    solid = (model.geom_contype | model.geom_conaffinity != 0) & (model.geom_type != mujoco.mjtGeom.mjGEOM_HFIELD)
+    solid = is_solid(model) & (model.geom_type != mujoco.mjtGeom.mjGEOM_HFIELD)
     sources = []
     for geom in np.union1d(np.flatnonzero(solid), scene.foot_geoms):
         is_cube = scene.cube and geom == scene.cube.geom
