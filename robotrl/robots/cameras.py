@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from robotrl.errors import InputError, unknown
+from robotrl.robots.rigid import quat_of
 from robotrl.runtime.manifest import View
 from robotrl.runtime.rotations import rotation_matrix
 from robotrl.runtime.signals import Array
@@ -49,11 +50,10 @@ class Camera(Checked):
 
     def view(self, model: mujoco.MjModel, tool: str) -> View:
         """As a policy's manifest has it."""
-        site, quat = model.site(tool), np.zeros(4)
+        site = model.site(tool)
         turn, shift = (rotation_matrix(site.quat), site.pos) if self.on_tool else (np.eye(3), np.zeros(3))
-        mujoco.mju_mat2Quat(quat, (turn @ self.frame[:3, :3] * TO_MUJOCO).ravel())
         body = (model.body(site.bodyid[0]).name or tool) if self.on_tool else ""
-        w, x, y, z = quat.tolist()
+        w, x, y, z = quat_of(turn @ self.frame[:3, :3] * TO_MUJOCO).tolist()
         return View(self.fovy_deg, tuple((turn @ self.pos + shift).tolist()), (w, x, y, z), body)
 
     @staticmethod

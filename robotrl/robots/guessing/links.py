@@ -8,6 +8,7 @@ import numpy as np
 import trimesh
 
 from robotrl.robots.guessing.shapes import Shape, surface_points
+from robotrl.robots.rigid import axes_of, combined
 from robotrl.runtime.signals import Array
 
 SIZE_COUNTS = {"sphere": 1, "capsule": 2, "cylinder": 2, "box": 3, "ellipsoid": 3}
@@ -37,9 +38,9 @@ class Link:
     name: str
     parent: "Link | None"
     frame: Frame
-    mass: float
-    centre: Array  # of mass
-    inertia: Array  # [3, 3], about `centre`
+    mass: float = 0.0
+    centre: Array = field(default_factory=lambda: np.zeros(3))  # of mass
+    inertia: Array = field(default_factory=lambda: np.zeros((3, 3)))  # about `centre`
     joints: list[Joint] = field(default_factory=list)
     children: list["Link"] = field(default_factory=list)
     solids: list[Shape] = field(default_factory=list)
@@ -83,18 +84,9 @@ class Link:
         return points[np.linalg.norm(points - self.anchor, axis=1).argmax()]
 
     def add_mass(self, mass: float, centre: Array, inertia: Array) -> None:
-        if (total := self.mass + mass) > 0:
-            gap = centre - self.centre
-            self.inertia = (
-                self.inertia + inertia + self.mass * mass / total * (gap @ gap * np.eye(3) - np.outer(gap, gap))
-            )
-            self.centre, self.mass = self.centre + gap * mass / total, total
-
-
-def rotation(quat: Array) -> Array:
-    matrix = np.zeros(9)
-    mujoco.mju_quat2Mat(matrix, quat / np.linalg.norm(quat))
-    return matrix.reshape(3, 3)
+        if self.mass + mass > 0:
+            own = self.mass, self.centre, self.inertia
+            self.mass, self.centre, self.inertia = combined(own, (mass, centre, inertia))
 
 
 def links_of(spec: mujoco.MjSpec, rigid: bool) -> Link:
@@ -104,13 +96,11 @@ def links_of(spec: mujoco.MjSpec, rigid: bool) -> Link:
     homes: dict[int, tuple[Link, Array, Array]] = {}  # each body's link, and its frame there
     for body in map(model.body, range(1, model.nbody)):
         parent, pos, axes = homes.get(body.parentid[0], (None, np.zeros(3), np.eye(3)))
-        pos, axes = pos + axes @ body.pos, axes @ rotation(body.quat)
+        pos, axes = pos + axes @ body.pos, axes @ axes_of(body.quat)
         own = (model.joint(index) for index in np.flatnonzero(model.jnt_bodyid == body.id))
         joints = [_joint(model, joint.id) for joint in own if joint.type != mujoco.mjtJoint.mjJNT_FREE]
         if parent is None or (joints and not rigid):
-            link = Link(
-                body.name, parent, Frame(pos, axes), 0.0, np.zeros(3), np.zeros((3, 3)), [] if rigid else joints
-            )
+            link = Link(body.name, parent, Frame(pos, axes), joints=[] if rigid else joints)
             pos, axes = np.zeros(3), np.eye(3)
             if parent is not None:
                 parent.children.append(link)
@@ -118,11 +108,11 @@ def links_of(spec: mujoco.MjSpec, rigid: bool) -> Link:
             link = parent
             link.frames[body.name] = Frame(pos, axes)
         homes[body.id] = link, pos, axes
-        principal = axes @ rotation(body.iquat)
+        principal = axes @ axes_of(body.iquat)
         link.add_mass(float(body.mass[0]), pos + axes @ body.ipos, principal @ np.diag(body.inertia) @ principal.T)
     for site in map(model.site, np.flatnonzero(model.site_bodyid)):
         link, pos, axes = homes[site.bodyid[0]]
-        link.frames[site.name] = Frame(pos + axes @ site.pos, axes @ rotation(site.quat))
+        link.frames[site.name] = Frame(pos + axes @ site.pos, axes @ axes_of(site.quat))
     for body_name, solid, shape in [*_primitives(model), *meshes]:
         link, pos, axes = homes[model.body(body_name).id]
         (link.solids if solid else link.looks).append(shape.moved(pos, axes))
@@ -146,7 +136,7 @@ def _primitives(model: mujoco.MjModel) -> list[tuple[str, bool, Shape]]:
         kind = mujoco.mjtGeom(geom.type[0]).name.removeprefix("mjGEOM_").lower()
         if kind in SIZE_COUNTS:
             size = tuple(geom.size[: SIZE_COUNTS[kind]])
-            shape = Shape(kind, size, geom.pos.copy(), rotation(geom.quat), geom.name, tuple(geom.rgba))
+            shape = Shape(kind, size, geom.pos.copy(), axes_of(geom.quat), geom.name, tuple(geom.rgba))
             found.append((model.body(geom.bodyid[0]).name, bool(geom.contype[0] or geom.conaffinity[0]), shape))
     return found
 
@@ -164,7 +154,7 @@ def _take_meshes(spec: mujoco.MjSpec) -> list[tuple[str, bool, Shape]]:
         if geom.type == mujoco.mjtGeom.mjGEOM_MESH:
             surface = surfaces[geom.meshname]
             surface = surface if len(surface.faces) else surface.convex_hull
-            shape = Shape("mesh", (), geom.pos.copy(), rotation(geom.quat), geom.name, tuple(geom.rgba), surface)
+            shape = Shape("mesh", (), geom.pos.copy(), axes_of(geom.quat), geom.name, tuple(geom.rgba), surface)
             found.append((geom.parent.name, bool(geom.contype or geom.conaffinity), shape))
             spec.delete(geom)
     for mesh in list(spec.meshes):

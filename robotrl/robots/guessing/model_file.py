@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-import mujoco
 import numpy as np
 
 from robotrl.robots.guessing.links import Link
 from robotrl.robots.guessing.shapes import GREY, Shape
+from robotrl.robots.rigid import quat_of
 from robotrl.runtime.signals import Array
 
 HEADING = """\
@@ -87,7 +87,5 @@ def _geom(body: Element, shape: Shape, **values: object) -> None:
 
 
 def _placed(pos: Array, axes: Array, decimals: int) -> dict[str, Array | None]:
-    quat = np.zeros(4)
-    mujoco.mju_mat2Quat(quat, axes.flatten())
-    pos, quat = pos.round(decimals), quat.round(decimals)
+    pos, quat = pos.round(decimals), quat_of(axes).round(decimals)
     return {"pos": pos if pos.any() else None, "quat": quat if quat[1:].any() else None}

@@ -7,7 +7,8 @@ import numpy as np
 
 from robotrl.robots.guessing.choices import Choices, Findings, span
 from robotrl.robots.guessing.skeleton import Skeleton
-from robotrl.robots.guessing.stance import GRAVITY, Leg, stiffness
+from robotrl.robots.guessing.stance import Leg, stiffness
+from robotrl.runtime.manifest import GRAVITY
 from robotrl.runtime.signals import Array
 
 # A geared motor's rotor reaches top speed in about this many seconds, and it loses these shares of its torque.
@@ -49,13 +50,10 @@ class Tuner:
     def tune(self, legs: Sequence[Leg], wheels: dict[int, float], height: float) -> None:
         skeleton, unit = self.skeleton, self.skeleton.unit
         joints, weight = np.arange(len(unit)), skeleton.mass * GRAVITY
-        is_wheel, radius = (
-            np.isin(joints, list(wheels)),
-            np.array([wheels.get(joint, 1.0) for joint in joints.tolist()]),
-        )
-        in_leg = (
-            np.isin(joints, [joint for leg in legs for joint in skeleton.motors(leg.foot.link.chain())]) & ~is_wheel
-        )
+        is_wheel = np.isin(joints, list(wheels))
+        radius = np.array([wheels.get(joint, 1.0) for joint in joints.tolist()])
+        leg_motors = [joint for leg in legs for joint in skeleton.motors(leg.foot.link.chain())]
+        in_leg = np.isin(joints, leg_motors) & ~is_wheel
         hinge = np.array([joint.hinge for joint in skeleton.joints], bool)
 
         def by_role(leg: Array | float, wheel: Array | float, arm: Array | float) -> Array:

@@ -8,6 +8,7 @@ import trimesh
 
 from robotrl.robots.guessing.links import Link
 from robotrl.robots.guessing.shapes import Shape, capsule_between, fit, joined
+from robotrl.robots.rigid import even_box
 from robotrl.runtime.signals import Array
 
 MOST_KEPT, MOST_FITTED = 4, 3  # shapes of one link
@@ -76,8 +77,7 @@ def _stand_ins(link: Link) -> list[Shape]:
     """For a file without shapes: limbs are rods, and the base is the even box that has its inertia."""
     if link.parent is not None or link.mass <= 0:
         return _bones(link)
-    moments = link.inertia.diagonal()
-    return [Shape("box", tuple(np.sqrt((1.5 * (moments.sum() - 2 * moments) / link.mass).clip(1e-6))), link.centre)]
+    return [Shape("box", tuple(even_box(link.mass, link.inertia.diagonal())), link.centre)]
 
 
 def _bones(link: Link) -> list[Shape]:

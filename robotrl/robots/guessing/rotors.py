@@ -8,8 +8,8 @@ from robotrl.errors import InputError
 from robotrl.robots.guessing.choices import Choices, Findings
 from robotrl.robots.guessing.links import Frame, Link
 from robotrl.robots.guessing.motors import rounded
-from robotrl.robots.guessing.stance import GRAVITY
 from robotrl.robots.multirotor import ALIGNMENT, MOST_ROTORS
+from robotrl.runtime.manifest import GRAVITY
 from robotrl.runtime.signals import Array
 
 THRUST_TO_WEIGHT = 2.0

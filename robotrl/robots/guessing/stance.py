@@ -7,9 +7,9 @@ import numpy as np
 from robotrl.robots.guessing.feet import Foot, sole_of
 from robotrl.robots.guessing.shapes import unit
 from robotrl.robots.guessing.skeleton import Skeleton
+from robotrl.runtime.manifest import GRAVITY
 from robotrl.runtime.signals import Array
 
-GRAVITY = 9.81
 # Shares of its length to which a leg is stretched. It is straightened while standing takes too much torque.
 CROUCHED, UPRIGHT, STRAIGHTEST = 0.73, 0.88, 0.93
 TORQUE_SHARE = 0.5  # of each motor's limit, with half of the feet on the floor

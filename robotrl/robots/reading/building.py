@@ -6,7 +6,8 @@ import mujoco
 import numpy as np
 
 from robotrl.robots.reading.model import Model
-from robotrl.robots.reading.tree import MAX_NAME_LENGTH, Joint, Link, Mesh, Shape, Tree, pose, quat_of, unused_name
+from robotrl.robots.reading.tree import MAX_NAME_LENGTH, Joint, Link, Mesh, Shape, Tree, pose, unused_name
+from robotrl.robots.rigid import quat_of
 from robotrl.runtime.signals import Array
 
 VISUAL_GROUP, COLLISION_GROUP, FRAME_GROUP = 2, 3, 4

@@ -21,6 +21,7 @@ from robotrl.robots.reading.tree import (
     pose,
     unused_name,
 )
+from robotrl.robots.rigid import axes_of
 
 Geom, Kind = mujoco.mjtGeom, mujoco.mjtJoint
 SHAPES = (Geom.mjGEOM_SPHERE, Geom.mjGEOM_CAPSULE, Geom.mjGEOM_ELLIPSOID, Geom.mjGEOM_CYLINDER, Geom.mjGEOM_BOX)
@@ -40,7 +41,7 @@ def tree_of(model: mujoco.MjModel, floating: bool, lost_meshes: dict[str, list[s
     links, depths = {0: tree.root}, {0: 0}
     for index in np.flatnonzero(np.isin(model.body_rootid, roots)).tolist():
         body = model.body(index)
-        axes = pose(quat=body.iquat)[:3, :3]
+        axes = axes_of(body.iquat)
         link = links[index] = Link(body_names[index], pose(body.pos, body.quat), mass=float(body.mass[0]))
         link.centre, link.inertia = body.ipos.copy(), axes * body.inertia @ axes.T
         link.lost_meshes = lost_meshes.get(body.name, [])
@@ -140,7 +141,7 @@ def _drive(model: mujoco.MjModel, joint: int, motors: list[tuple[int, float]]) -
     if model.jnt_actfrclimited[joint]:
         torque = min(torque, abs(model.jnt_actfrcrange[joint]).max())
     max_torque, kp, kd = (float(value) if 0 < value < np.inf else None for value in (torque, *gains))
-    return Drive(max_torque, None, kp, kd, actuated=bool(motors) if model.nactuator else None)
+    return Drive(max_torque, kp=kp, kd=kd, actuated=bool(motors) if model.nactuator else None)
 
 
 def _shape(model: mujoco.MjModel, index: int, meshes: dict[int, Mesh]) -> Shape:

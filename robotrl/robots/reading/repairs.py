@@ -10,6 +10,7 @@ from robotrl.robots.reading.base import NEGLIGIBLE
 from robotrl.robots.reading.building import add_shape, principal_axes
 from robotrl.robots.reading.tree import Link, Shape, Tree, listing, pose
 from robotrl.robots.reading.units import gyration_radius, reach
+from robotrl.robots.rigid import axes_of, combined, even_box
 from robotrl.runtime.signals import Array
 
 DENSITY = 1000.0  # kg/m³, for a link whose mass is not given
@@ -99,8 +100,9 @@ def _stand_in(link: Link) -> str:
     if link.shapes or not link.mass:
         return "it is left out"
     moments, quat = principal_axes(link.inertia)
-    half_sizes = np.sqrt(1.5 * (moments.sum() - 2 * moments).clip(0) / link.mass).clip(1e-3)
-    link.shapes.append(Shape(mujoco.mjtGeom.mjGEOM_BOX, half_sizes, pose(link.centre, quat), solid=True))
+    link.shapes.append(
+        Shape(mujoco.mjtGeom.mjGEOM_BOX, even_box(link.mass, moments), pose(link.centre, quat), solid=True)
+    )
     return "a box with the link's inertia collides instead"
 
 
@@ -110,10 +112,8 @@ def _gather_mass(link: Link) -> None:
     if link.mass >= NEGLIGIBLE * heaviest.mass:
         return
     turn = at[:3, :3]
-    mass, offset = link.mass + heaviest.mass, turn @ heaviest.centre + at[:3, 3] - link.centre
-    apart = link.mass * heaviest.mass / mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
-    link.inertia = link.inertia + turn @ heaviest.inertia @ turn.T + apart
-    link.mass, link.centre = mass, link.centre + offset * heaviest.mass / mass
+    moved = heaviest.mass, turn @ heaviest.centre + at[:3, 3], turn @ heaviest.inertia @ turn.T
+    link.mass, link.centre, link.inertia = combined((link.mass, link.centre, link.inertia), moved)
     heaviest.mass, heaviest.inertia = 0.0, np.zeros((3, 3))
 
 
@@ -143,6 +143,6 @@ def _solid(shapes: list[Shape]) -> Link | None:
         known = spec.compile().body(1)
     except ValueError:  # too small to have a volume
         return None
-    axes = pose(quat=known.iquat)[:3, :3]
+    axes = axes_of(known.iquat)
     solid = Link("", mass=float(known.mass[0]), centre=known.ipos.copy(), inertia=axes * known.inertia @ axes.T)
     return solid if solid.mass > LEAST_MASS else None

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from robotrl.errors import InputError
 from robotrl.robots.reading.model import Drive
+from robotrl.robots.rigid import axes_of
 from robotrl.runtime.signals import Array
 
 MAX_LINKS = 1000
@@ -22,16 +23,9 @@ WORLD = "world"
 
 def pose(pos: ArrayLike = (0, 0, 0), quat: ArrayLike = (1, 0, 0, 0)) -> Array:
     """A 4 × 4 transform."""
-    rotation, matrix = np.empty(9), np.eye(4)
-    mujoco.mju_quat2Mat(rotation, np.array(quat, float))
-    matrix[:3, :3], matrix[:3, 3] = rotation.reshape(3, 3), pos
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = axes_of(quat), pos
     return matrix
-
-
-def quat_of(transform: Array) -> Array:
-    quat = np.empty(4)
-    mujoco.mju_mat2Quat(quat, transform[:3, :3].flatten())
-    return quat
 
 
 @dataclass(eq=False)

@@ -23,6 +23,7 @@ from robotrl.robots.reading.tree import (
     listing,
 )
 from robotrl.robots.reading.urdf_parts import ShapeReader, child, number, numbers, origin
+from robotrl.robots.rigid import axes_of
 
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
 INERTIA = (("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz"))
@@ -130,10 +131,9 @@ def _joints(name: str, element: Element, tree: Tree, unlimited: list[str]) -> li
 
 
 def _planar(name: str, normal: np.ndarray) -> list[Joint]:
-    quat, turn = np.empty(4), np.empty(9)
+    quat = np.empty(4)
     mujoco.mju_quatZ2Vec(quat, normal)
-    mujoco.mju_quat2Mat(turn, quat)
-    x, y, _ = turn.reshape(3, 3).T
+    x, y, _ = axes_of(quat).T
     return [Joint(f"{name}_x", "slide", x), Joint(f"{name}_y", "slide", y), Joint(f"{name}_turn", "hinge", normal)]
 
 
