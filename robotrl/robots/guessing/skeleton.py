@@ -40,7 +40,7 @@ class Skeleton:
         self.loops: list[Element] = []
         self.passive: set[int] = set()
         for equality in () if rigid else source.spec.equalities:
-            self._keep(equality, source)
+            self._keep(equality)
         self.compile()
 
     def compile(self) -> None:
@@ -132,21 +132,16 @@ class Skeleton:
                 found.append((one.name, other.name))
         return found
 
-    def _keep(self, equality: mujoco.MjsEquality, source: Model) -> None:
+    def _keep(self, equality: mujoco.MjsEquality) -> None:
+        """A model that was read has each follower before its leader, and closes its loops between sites."""
         one, other = equality.name1, equality.name2
-        if equality.type == mujoco.mjtEq.mjEQ_JOINT and other:
-            polynomial = np.array(equality.data[:5])
-            if source.mimics.get(other) == one and polynomial[1] and not polynomial[2:].any():
-                one, other, polynomial = other, one, np.array([-polynomial[0], 1, 0, 0, 0]) / polynomial[1]
-            self.followers[self.names.index(one)] = self.names.index(other), polynomial
-        elif equality.type == mujoco.mjtEq.mjEQ_CONNECT and other not in ("", "world"):
-            on_bodies = equality.objtype != mujoco.mjtObj.mjOBJ_SITE
-            anchors = source.spec.compile().eq_data[equality.id, :6].reshape(2, 3) * on_bodies
+        if equality.type == mujoco.mjtEq.mjEQ_JOINT:
+            self.followers[self.names.index(one)] = self.names.index(other), np.array(equality.data[:5])
+        elif equality.type == mujoco.mjtEq.mjEQ_CONNECT:
             sites = [f"loop_{len(self.loops) + 1}{end}" for end in "ab"]
-            for site, name, anchor in zip(sites, (one, other), anchors, strict=True):
+            for site, name in zip(sites, (one, other), strict=True):
                 link = self.link_named(name)
-                frame = link.frame_named(name)
-                link.sites[site] = Frame(frame.pos + frame.axes @ anchor, np.eye(3))
+                link.sites[site] = Frame(link.frame_named(name).pos, np.eye(3))
             softness = {"solref": np.array(equality.solref), "solimp": np.array(equality.solimp)}
             self.loops.append(element("connect", None, site1=sites[0], site2=sites[1], **softness))
         else:
