@@ -7,7 +7,6 @@ from robotrl.learn.runs import RunFolder
 from robotrl.networks.planner import Planner, PlannerSettings
 from robotrl.robots.description import Robot
 from robotrl.settings import from_mapping, to_mapping
-from robotrl.tasks import recall_task
 from robotrl.tasks.task import Task
 
 
@@ -33,15 +32,12 @@ def stored(planner: Planner, task: Task) -> dict[str, Any]:
 
 def load_planner(run: RunFolder, named: str | None = None) -> Saved:
     """`named` is the user's `--task`."""
-    summary, (checkpoint, source) = run.read_summary(), run.load()
+    checkpoint, source = run.load()
     if "planner" not in checkpoint:
         raise InputError(
             f"{run.path} was made by `train`, and holds no flow policy: go on from it with `train --init`, "
             "or `record` its demonstrations and `imitate` them"
         )
     kept = checkpoint["planner"]
-    kind = recall_task(summary["task"], summary["robot"], run.task_origin(), run.path, named)
-    if kind.name != summary["task"]:
-        raise InputError(f"{run.path} is a run of {summary['task']}, not {kind.name}")
-    task = from_mapping(kind, kept["task"], source)
+    task = from_mapping(run.task_kind(named), kept["task"], source)
     return Saved(run.load_robot(), task, from_mapping(PlannerSettings, kept["settings"], source), kept["weights"])

@@ -1,6 +1,5 @@
 """A run folder: all that a training made, and all that is needed to carry it on or to repeat it."""
 
-import fcntl
 import io
 import json
 import os
@@ -19,9 +18,12 @@ import yaml
 from robotrl import __version__
 from robotrl.errors import InputError
 from robotrl.files import parse_json_object, read_bytes, read_json_text, write_atomically
+from robotrl.learn.locks import claim
 from robotrl.robots.description import GYM, Robot, load_robot
 from robotrl.settings import refuse_newer_format
+from robotrl.tasks import recall_task
 from robotrl.tasks.own import COPY_FOLDER, Origin, origin_in
+from robotrl.tasks.task import Task
 
 FORMAT = 1
 CHECKPOINT_FORMAT = 1
@@ -70,6 +72,14 @@ class RunFolder:
     def task_origin(self) -> Origin:
         return origin_in(self.read_summary())
 
+    def task_kind(self, named: str | None = None) -> type[Task]:
+        """The class of its task. `named` is the user's `--task`, which must be that same task."""
+        summary = self.read_summary()
+        kind = recall_task(summary["task"], summary["robot"], origin_in(summary), self.path, named)
+        if kind.name != summary["task"]:
+            raise InputError(f"{self.path} is a run of {summary['task']}, not {kind.name}")
+        return kind
+
     def load_robot(self) -> Robot:
         return load_robot(GYM if self.read_summary().get("robot") == GYM else self.robot)
 
@@ -83,13 +93,8 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One trainer at a time. The lock dies with its process, so a crash leaves nothing to clear."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        folder = os.open(self.path, os.O_RDONLY)
+        folder = claim(self.path, "another process is training in")
         try:
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                raise InputError(f"another process is training in {self.path}") from error
             yield
         finally:
             os.close(folder)

@@ -24,7 +24,6 @@ from robotrl.networks.policy import PolicyModule
 from robotrl.robots.description import Robot
 from robotrl.runtime.signals import PRIVILEGED
 from robotrl.settings import Fraction, NonNegative, from_mapping
-from robotrl.tasks import recall_task
 from robotrl.tasks.episodes import Step
 
 
@@ -57,10 +56,7 @@ def made_by_ppo(run: RunFolder) -> bool:
 
 def load_teacher(run: RunFolder, named: str | None = None) -> Teacher:
     """`named` is the user's `--task`."""
-    summary, robot, stored = run.read_summary(), run.load_robot(), read_yaml(run.settings)
-    kind = recall_task(summary["task"], summary["robot"], run.task_origin(), run.path, named)
-    if kind.name != summary["task"]:
-        raise InputError(f"{run.path} is a run of {summary['task']}, not {kind.name}")
+    robot, stored, kind = run.load_robot(), read_yaml(run.settings), run.task_kind(named)
     kept = {field.name: stored[field.name] for field in dataclasses.fields(Recipe) if field.name in stored}
     recipe = from_mapping(Recipe, kept, run.settings, Recipe(task=kind(), randomize=kind.randomization))
     return Teacher(robot, dataclasses.replace(recipe, task=recipe.task.loaded(robot, run.task)), run.load()[0])

@@ -1,7 +1,5 @@
 """Where the writing of a data set stands, as its files tell after a recording has ended or was cut off."""
 
-import fcntl
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,23 +26,6 @@ class Progress:
     files: int = 0
     statistics: dict[str, Statistics] = field(default_factory=dict)
     waiting: list[Take] = field(default_factory=list)
-
-
-def claim(folder: Path) -> int:
-    """A descriptor that keeps other writers out until it is closed, or its process dies."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise InputError(f"cannot write {folder}: {error.strerror}") from error
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
-        os.close(descriptor)
-        raise InputError(f"another recording is writing to {folder}") from error
-    except OSError:  # some network disks have no locks
-        pass
-    return descriptor
 
 
 def is_unused(folder: Path) -> bool:

@@ -14,10 +14,11 @@ import pyarrow as pa
 from robotrl.errors import InputError
 from robotrl.files import write_atomically
 from robotrl.learn.datasets import layout
-from robotrl.learn.datasets.appending import Progress, claim, is_unused, joined, progress_in, stored_features
+from robotrl.learn.datasets.appending import Progress, is_unused, joined, progress_in, stored_features
 from robotrl.learn.datasets.packing import Schema, as_json, as_parquet, table_of, tasks_table
 from robotrl.learn.datasets.statistics import Statistics, statistics_of, statistics_of_colours
 from robotrl.learn.datasets.take import Sizes, Take, checked
+from robotrl.learn.locks import claim
 
 FILE_MEGABYTES = 16
 
@@ -47,7 +48,7 @@ class DatasetWriter:
         self._file_megabytes, self._waiting_bytes = file_megabytes, 0
         self._progress, self._take = Progress(), Take(folder, fps)
         self._stored: dict[str, dict[str, Any]] = {}
-        self._release = weakref.finalize(self, os.close, claim(folder))
+        self._release = weakref.finalize(self, os.close, claim(folder, "another recording is writing to"))
         try:
             if not is_unused(folder):
                 if not append:
