@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,7 @@ import numpy as np
 from robotrl.errors import InputError
 from robotrl.learn.datasets import layout
 from robotrl.learn.datasets.decoding import Clip, Size, stored_pictures, too_short, video_pictures
-from robotrl.learn.datasets.metadata import Episode, Info, file_named, index_rows, known_fields
+from robotrl.learn.datasets.metadata import Episode, Info, episode_lengths, file_named, index_rows, known_fields
 from robotrl.learn.datasets.scratch import Rows, require_space
 from robotrl.runtime.images import resized
 
@@ -58,7 +59,7 @@ class Footage:
 
     def unpacked(self, size: Size) -> Rows:
         """Every frame, as the robot would resize it: [height, width, 3] bytes."""
-        frames = sum(episode.length for episodes in self.files.values() for episode in episodes)
+        frames = sum(episode_lengths(self.files).values())
         what = f"{self.folder}: the {frames:,} pictures of {self.name}"
         require_space(frames * 3 * size[0] * size[1], what, "; or lower --pictures.size")
         if self._feature.dtype == "video":
@@ -87,7 +88,7 @@ class Footage:
             yield self.firsts[episode] + frame, picture
 
     def _clips(self) -> list[Clip]:
-        lengths = {each.episode_index: each.length for episodes in self.files.values() for each in episodes}
+        lengths = episode_lengths(self.files)
         if self.info.codebase_version == "v3.0":
             clips = list(self._clips_v3(lengths))
         else:
@@ -118,9 +119,8 @@ class Footage:
 
 def find_cameras(folder: Path, info: Info, files: Mapping[Path, list[Episode]]) -> dict[str, Footage]:
     """The colour cameras, by the policy's input that each gives: `image`, or `image_<name>` for several."""
-    episodes = sorted((each.episode_index, each.length) for listed in files.values() for each in listed)
-    places = np.cumsum([0, *(length for _, length in episodes)]).tolist()
-    firsts = {index: place for (index, _), place in zip(episodes, places, strict=False)}
+    lengths = episode_lengths(files)
+    firsts = dict(zip(lengths, accumulate(lengths.values(), initial=0), strict=False))
     found = [Footage(folder, info, name, files, firsts) for name in sorted(info.features) if _is_camera(name, info)]
     cameras: dict[str, Footage] = {}
     for footage in found:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from robotrl.errors import InputError
 from robotrl.learn.datasets import layout
 from robotrl.learn.datasets.columns import Source
-from robotrl.learn.datasets.metadata import Episode
+from robotrl.learn.datasets.metadata import Episode, episode_lengths
 from robotrl.learn.datasets.scratch import let_go, mapped, require_space
 from robotrl.learn.datasets.storage import (
     BATCH_VALUES,
@@ -31,11 +31,11 @@ class Frames:
         self._sizes |= {source.column: source.column_size for source in sources.values()}
         for path, listed in files.items():  # before any space is taken on their word
             self._check_length(path, listed)
-        episodes = sorted((each.episode_index, each.length) for listed in files.values() for each in listed)
-        self._count = sum(length for _, length in episodes)
+        lengths = episode_lengths(files)
+        self._count = sum(lengths.values())
         bytes_per_frame = 8 + sum(4 * len(source.elements) for source in sources.values())
         require_space(self._count * bytes_per_frame, f"{folder}: its {self._count:,} frames")
-        self._indices, self._lengths = np.array(episodes, np.int64).T
+        self._indices, self._lengths = np.array(list(lengths.items()), np.int64).T
         self._starts = np.cumsum(self._lengths) - self._lengths
         self.episodes = np.stack([self._starts, self._starts + self._lengths], axis=1)
         self.signals = {name: mapped((self._count, len(each.elements)), np.float32) for name, each in sources.items()}
@@ -131,9 +131,8 @@ class Frames:
     def _copy(self, batch: pa.RecordBatch, places: np.ndarray) -> None:
         self._times[places] = _finite(numbers(batch, "timestamp"), ["timestamp"])[:, 0]
         for signal, source in self._sources.items():
-            values = numbers(batch, source.column, source.column_size, signal in (layout.SUCCESS, layout.TAKEOVER))[
-                :, source.elements
-            ]
+            is_flag = signal in (layout.SUCCESS, layout.TAKEOVER)
+            values = numbers(batch, source.column, source.column_size, flags=is_flag)[:, source.elements]
             self.signals[signal][places] = _finite(values, [f"{source.column}[{name[:60]}]" for name in source.names])
 
 

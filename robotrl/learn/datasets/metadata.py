@@ -115,6 +115,11 @@ def episodes_by_file(folder: Path, info: Info) -> dict[Path, list[Episode]]:
     return files
 
 
+def episode_lengths(files: Mapping[Path, list[Episode]]) -> dict[int, int]:
+    """By index, in the order in which episodes follow one another."""
+    return dict(sorted((each.episode_index, each.length) for listed in files.values() for each in listed))
+
+
 def index_files(folder: Path) -> list[Path]:
     """Those that list a v3.0 data set's episodes, without the ._ twins that macOS leaves in archives."""
     return sorted((folder / layout.EPISODES_FOLDER).glob("*/[!.]*.parquet"))
