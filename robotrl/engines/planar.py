@@ -79,16 +79,21 @@ class PlanarEngine:
         speed, rate = self._twists @ self._speeds * self._grip
         cos, sin, zero = yaw.cos(), yaw.sin(), torch.zeros_like(yaw)
         place = x - ahead * cos + left * sin, y - ahead * sin - left * cos, zero + self.scene.robot.standing_height
-        quat, velocity = (
-            ((yaw / 2).cos(), zero, zero, (yaw / 2).sin()),
-            turned(speed + left * rate, -ahead * rate, cos, sin),
-        )
+        quat = (yaw / 2).cos(), zero, zero, (yaw / 2).sin()
+        velocity = turned(speed + left * rate, -ahead * rate, cos, sin)
         base = torch.stack([*place, *quat, *velocity, zero, zero, zero, rate]).T
         pos, turn, vel, gyro = base.split([3, 4, 3, 3], dim=1)
         sane = self._pose.abs().sum(dim=0) < LARGEST_SANE_VALUE  # false for NaN too
-        feet = zero.new_zeros(self.worlds, 0, 3)
         return State(
-            pos, turn, vel, gyro, self._angles.T, self._speeds.T, torch.zeros_like(self._speeds.T), feet, ~sane
+            base_pos=pos,
+            base_quat=turn,
+            base_vel=vel,
+            base_gyro=gyro,
+            joint_pos=self._angles.T,
+            joint_vel=self._speeds.T,
+            joint_torque=torch.zeros_like(self._speeds.T),
+            foot_pos=zero.new_zeros(self.worlds, 0, 3),
+            diverged=~sane,
         )
 
     def reset(self, rows: Rows, pose: Pose) -> None:

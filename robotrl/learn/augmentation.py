@@ -25,11 +25,8 @@ class Augmentation(Checked):
         count, _, height, width = pictures.shape
         dice = torch.rand(count, 8, generator=generator, device=pictures.device) * 2 - 1
         if self.shift or self.zoom:
-            scale, turn, (right, down) = (
-                1 + self.zoom * dice[:, 0],
-                self.zoom * dice[:, 1],
-                2 * self.shift * dice.T[2:4],
-            )
+            scale, turn = 1 + self.zoom * dice[:, 0], self.zoom * dice[:, 1]
+            right, down = 2 * self.shift * dice.T[2:4]
             rows = [scale, -turn * height / width, right, turn * width / height, scale, down]
             grid = nn.functional.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), list(pictures.shape), False)
             pictures = nn.functional.grid_sample(pictures, grid, padding_mode="border", align_corners=False)

@@ -67,9 +67,8 @@ class Dynamics(nn.Module):
             noise = DYNAMICS_NOISE * torch.randn(x.shape, generator=generator, device=x.device)
             predicted = self._change(x + noise, lived.chunks(frames))
             change = (lived.inputs[later[frames]] - x) / self.scale
-            errors = nn.functional.smooth_l1_loss(
-                predicted, change, reduction="none", beta=0.3
-            )  # contacts are outliers
+            # Not squared, since contacts are outliers.
+            errors = nn.functional.smooth_l1_loss(predicted, change, reduction="none", beta=0.3)
             return (errors * whole[frames, None]).mean()
 
         _descend(self.parameters(), loss, updates)

@@ -24,12 +24,6 @@ class Batch(NamedTuple):
     images: dict[str, Tensor]  # uint8 [N, 3, height, width] by signal, for a sight that learns
     actions: Tensor  # a chunk in each row
 
-    @staticmethod
-    def joined(parts: Sequence["Batch"]) -> "Batch":
-        features, images, actions = zip(*parts, strict=True)
-        pictures = {name: torch.cat([each[name] for each in images]) for name in images[0]}
-        return Batch(torch.cat(features), pictures, torch.cat(actions))
-
     def to(self, device: torch.device) -> "Batch":
         """Does not wait for the copies."""
         features, actions = (part.to(device, non_blocking=True) for part in (self.features, self.actions))

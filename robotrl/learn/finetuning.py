@@ -14,8 +14,9 @@ from robotrl.learn.metrics import Row
 from robotrl.learn.planners import Saved, stored
 from robotrl.learn.ppo import Ppo, UpdateSettings
 from robotrl.learn.ranks import ALONE, Ranks
+from robotrl.learn.recipe import Recipe
 from robotrl.learn.rollout import Rollout
-from robotrl.learn.trainer import Recipe, Trainer
+from robotrl.learn.trainer import Trainer
 from robotrl.networks.actor import Actor
 from robotrl.networks.flow import Flow
 from robotrl.networks.noisy_flow import FlowSde, NoisyFlow, ReinFlow
@@ -96,10 +97,18 @@ class FineTuner(Trainer):
         return self.recipe.grpo.group if self.recipe.method == "grpo" else 1
 
     def _make_agent(self, observer: Observer, privileged: Mirror) -> Agent:
-        stepper, critic_hidden = self.planner.to(self.device).stepper, self.recipe.ppo.critic_hidden
-        actor = self._explorer(len(observer.mirror))
+        stepper = self.planner.to(self.device).stepper
         agent = Agent(
-            self.robot, observer, privileged, (), critic_hidden, 1, False, self.device, stepper.actuator, actor
+            self.robot,
+            observer,
+            privileged,
+            hidden=(),
+            critic_hidden=self.recipe.ppo.critic_hidden,
+            deviation=1,
+            symmetric=False,
+            device=self.device,
+            actuator=stepper.actuator,
+            actor=self._explorer(len(observer.mirror)),
         )
         agent.actor_normalizer.load_state_dict(stepper.normalizer.state_dict())
         return agent

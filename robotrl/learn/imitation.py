@@ -56,10 +56,8 @@ class Imitator(Fitter):
     def validation_loss(self, network: Any) -> Tensor | None:
         if not len(self.demonstrations.validation):
             return None
-        same_draws, size = (
-            torch.Generator(self.device).manual_seed(0),
-            VALIDATION_PICTURES if self.sight else VALIDATION_ROWS,
-        )
+        same_draws = torch.Generator(self.device).manual_seed(0)
+        size = VALIDATION_PICTURES if self.sight else VALIDATION_ROWS
         batch = self._batch(self.demonstrations.validation, size, same_draws, 0)
         return network.loss(network_input(self.planner, sight_of(self.planner), batch), batch.actions, same_draws)
 

@@ -72,7 +72,8 @@ def copies_for(run: RunFolder, start: str | None, teacher: str | None) -> dict[P
     files = [source.summary, source.settings, source.policy, *_files_in(source.robot), *_files_in(source.task)]
     copies |= {copy.path / file.relative_to(source.path): file.read_bytes() for file in files if file.is_file()}
     with suppress(InputError):  # a run that is taken for its policy alone needs no checkpoint
-        copies[copy.checkpoint] = source.load()[1].read_bytes()
+        _, whole = source.load()  # only loading tells which of its two the learner has taken
+        copies[copy.checkpoint] = whole.read_bytes()
     return copies
 
 

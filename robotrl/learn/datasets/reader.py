@@ -74,8 +74,15 @@ def open_dataset(folder: Path, robot: Robot | None = None, units: Units = Units(
     success = outcomes(folder, frames.episodes, flags.get(layout.SUCCESS))
     takeover = flags.get(layout.TAKEOVER, np.broadcast_to(0, (frames.episodes[-1, 1], 1)))[:, 0] != 0
     let_go(signals.values())
-    cameras = find_cameras(folder, info, files)
-    return Dataset(description, signals, frames.episodes, converted_from, cameras, success, np.asarray(takeover))
+    return Dataset(
+        description=description,
+        signals=signals,
+        episodes=frames.episodes,
+        joint_units=converted_from,
+        cameras=find_cameras(folder, info, files),
+        success=success,
+        takeover=np.asarray(takeover),
+    )
 
 
 def _joint_units(
