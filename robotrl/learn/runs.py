@@ -17,7 +17,7 @@ import yaml
 
 from robotrl import __version__
 from robotrl.errors import InputError
-from robotrl.files import parse_json_object, read_bytes, read_json_text, write_atomically
+from robotrl.files import is_unused, parse_json_object, read_bytes, read_json_text, write_atomically
 from robotrl.learn.locks import claim
 from robotrl.robots.description import GYM, Robot, load_robot
 from robotrl.settings import refuse_newer_format
@@ -83,11 +83,8 @@ class RunFolder:
     def load_robot(self) -> Robot:
         return load_robot(GYM if self.read_summary().get("robot") == GYM else self.robot)
 
-    def unused(self) -> bool:
-        return not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir()))
-
     def require_unused(self) -> None:
-        if not self.unused():
+        if not is_unused(self.path):
             raise InputError(f"{self.path} already exists: add --resume to carry it on, or choose another --out")
 
     @contextmanager
