@@ -28,8 +28,10 @@ from robotrl.engines import CPU
 from robotrl.engines.protocol import State
 from robotrl.learn.machine import keep_freed_memory
 from robotrl.robots.cameras import Camera
+from robotrl.robots.cube import CUBE_SIZE
 from robotrl.robots.description import Robot
-from robotrl.robots.scene import CUBE_SIZE, FLOOR, full_scene
+from robotrl.robots.scene import full_scene
+from robotrl.robots.scenery import FLOOR
 from robotrl.runtime.images import image_signal
 from robotrl.runtime.policy import Policy
 from robotrl.tasks.cameras.rays import Raster

@@ -19,7 +19,6 @@ from robotrl.learn.origins import DATA_DIGESTS, command_of, data_digest, data_of
 from robotrl.learn.runs import RunFolder, versions
 from robotrl.robots.description import GYM
 from robotrl.settings import Checked, Seed
-from robotrl.tasks import recall_task
 
 
 @dataclass(frozen=True)
@@ -91,10 +90,7 @@ def _settings_of(run: RunFolder, command: str, data: list[Path], task_file: str 
     start = run.start if run.start.exists() else Path(named) if (named := start_of(summary)) else None
     robot = GYM if summary["robot"] == GYM else str(run.robot)
     if command == "train":
-        kind = recall_task(summary["task"], summary["robot"], run.task_origin(), run.path, task_file)
-        if kind.name != summary["task"]:
-            raise InputError(f"{run.path} is a run of {summary['task']}, not {kind.name}")
-        stored = overridden(TrainSettings.of(kind(), robot=robot), run.settings, task_file)
+        stored = overridden(TrainSettings.of(run.task_kind(task_file)(), robot=robot), run.settings, task_file)
         return dataclasses.replace(stored, robot=robot, init=start)
     words = ([start] if start else []) + (data if command in ("imitate", "improve") else [])
     flags = [*(str(word.absolute()) for word in words), "--config", str(run.settings), "--robot", robot]
