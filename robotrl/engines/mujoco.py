@@ -28,6 +28,7 @@ def solver_model(scene: Scene) -> mujoco.MjModel:
     show_to_rays(model, scene)
     if scene.lean:
         model.opt.solver, model.opt.iterations = mujoco.mjtSolver.mjSOL_PGS, 6
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # one robot is one island
     return model
 
 

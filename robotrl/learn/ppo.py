@@ -19,6 +19,8 @@ from robotrl.networks.normalizer import Moments
 
 __all__ = ["Batch", "Ppo", "PpoSettings", "UpdateSettings", "number_type"]
 
+LARGEST_LOG_RATIO = 20
+
 
 def number_type(precision: str, device: torch.device) -> torch.dtype:
     if precision == "auto" and device.type == "cuda":
@@ -178,7 +180,7 @@ class Ppo:
 
     def action_loss(self, batch: Batch, scored: Draw) -> tuple[Tensor, dict[str, Tensor]]:
         settings = self.settings
-        log_ratio = (scored.log_likelihood - batch.log_likelihood).clamp(max=20)
+        log_ratio = (scored.log_likelihood - batch.log_likelihood).clamp(max=LARGEST_LOG_RATIO)
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         loss = -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()

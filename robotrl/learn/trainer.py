@@ -12,6 +12,7 @@ from robotrl.engines.graphs import Graphs
 from robotrl.errors import InputError
 from robotrl.files import read_yaml
 from robotrl.learn.agent import Agent, new_agent
+from robotrl.learn.direct_ppo import DirectPpo
 from robotrl.learn.machine import keep_freed_memory, one_torch_thread, require_memory, seeded, take_device
 from robotrl.learn.metrics import Row
 from robotrl.learn.overlap import Overlap
@@ -198,7 +199,8 @@ class Trainer:
         return Collector(self.environment, first, acting, self._rollout_steps(), acting_type, self.generator)
 
     def _make_update(self, generator: torch.Generator) -> Ppo:
-        return Ppo(self.agent, self.recipe.ppo, self.number_type, generator, self.ranks)
+        kind = DirectPpo if DirectPpo.suits(self.agent) else Ppo
+        return kind(self.agent, self.recipe.ppo, self.number_type, generator, self.ranks)
 
     def _seed_learning(self, seed: int) -> None:
         """Other streams than the environment's, or they would repeat its draws. Without overlap, the two are one."""
