@@ -40,7 +40,7 @@ class DirectPpo(Ppo):
         actions, truths, singles = taken.split([batch.action.shape[1], batch.estimated.shape[1], len(singles)])
         drawn_likelihood, advantage, value_target, valid = singles
 
-        @torch.no_grad()
+        @torch.inference_mode()
         def learn() -> tuple[Batch, dict[str, Tensor]]:
             torch.gather(table, 1, places, out=taken)
             outputs = actor.forward(features, chosen)
