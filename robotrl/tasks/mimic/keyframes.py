@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from robotrl.errors import InputError, unknown
 from robotrl.files import read_bytes, shipped
@@ -108,7 +108,7 @@ def _orientations(channels: Mapping[str, Channel], rows: int) -> Array:
         for channel in angles:
             refuse(channel, np.abs(channel.values) > math.tau + ROUNDING, lambda x: f"{x:g} is over a turn; {DEGREES}")
         euler = np.column_stack([channels[name].values if name in channels else np.zeros(rows) for name in ANGLES])
-        return quaternions(Rotation.from_euler("xyz", euler))
+        return quaternions(scipy.spatial.transform.Rotation.from_euler("xyz", euler))
     if lacking := [name for name in QUATERNION if name not in channels]:
         raise InputError(f"{parts[0].place(0)}: there is no column {lacking[0]!r} to go with it")
     quat = np.column_stack([part.values for part in parts])

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
-from scipy.spatial.transform import Rotation
+import scipy
 
 from robotrl.errors import InputError
 from robotrl.robots.description import Robot
@@ -74,7 +73,7 @@ def prepare(keys: Keyframes, robot: Robot, control_hz: float, loop: bool) -> Mot
     standing = _Frames(robot.default_joint_pos[None], np.eye(4)[:1], np.zeros((1, 1)), np.zeros((1, 2)))
     lead_in = _bridge(standing, frames.at(0), robot, control_hz)
     if loop:
-        turn = Rotation.from_euler("z", heading_between(frames.quat[0], frames.quat[-1]))
+        turn = scipy.spatial.transform.Rotation.from_euler("z", heading_between(frames.quat[0], frames.quat[-1]))
         again = frames.at(0)._replace(quat=quaternions(turn * rotations(frames.quat[:1])))
         frames = frames.then(_bridge(frames.at(-1), again, robot, control_hz))
     frames = lead_in.then(frames)
@@ -91,10 +90,11 @@ def _resampled(keys: Keyframes, robot: Robot, times: Array) -> _Frames:
     def curve(values: Array) -> Array:
         """Smooth, at rest at both ends, and never beyond its keyframes."""
         padded = np.concatenate([values[:1], values, values[-1:]])
-        return PchipInterpolator([-1, *keys.time, keys.time[-1] + 1], padded)(times.clip(max=keys.time[-1]))
+        spline = scipy.interpolate.PchipInterpolator([-1, *keys.time, keys.time[-1] + 1], padded)
+        return spline(times.clip(max=keys.time[-1]))
 
     flips = np.where((keys.root_quat[1:] * keys.root_quat[:-1]).sum(axis=1) < 0, -1, 1)
-    facing = Rotation.from_euler("z", -heading_between(np.eye(4)[0], keys.root_quat[0]))
+    facing = scipy.spatial.transform.Rotation.from_euler("z", -heading_between(np.eye(4)[0], keys.root_quat[0]))
     quat = quaternions(facing * rotations(curve(keys.root_quat * np.cumprod([1, *flips])[:, None])))
     joint_pos, root_pos = curve(keys.joint_pos), curve(np.nan_to_num(keys.root_pos))
     _require_followable(keys, robot, times, joint_pos)
@@ -136,7 +136,7 @@ def _bridge(start: _Frames, end: _Frames, robot: Robot, control_hz: float) -> _F
     share = share * share * (3 - 2 * share)
     return _Frames(
         start.joint_pos + share * (end.joint_pos - start.joint_pos),
-        quaternions(rotations(start.quat) * Rotation.from_rotvec(share * turn)),
+        quaternions(rotations(start.quat) * scipy.spatial.transform.Rotation.from_rotvec(share * turn)),
         start.clearance + share * (end.clearance - start.clearance),
         np.full((len(share), 2), np.nan),
     )

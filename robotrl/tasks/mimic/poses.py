@@ -4,7 +4,7 @@ import math
 
 import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy  # which loads its parts on first use: every training imports this module
 
 from robotrl.robots.description import Robot
 from robotrl.robots.shapes import lowest_point
@@ -29,11 +29,11 @@ def pose_at(robot: Robot, joint_pos: Array, quat: Array, data: mujoco.MjData | N
     return data
 
 
-def rotations(quat: Array) -> Rotation:
-    return Rotation.from_quat(np.roll(quat, -1, axis=-1))
+def rotations(quat: Array) -> "scipy.spatial.transform.Rotation":
+    return scipy.spatial.transform.Rotation.from_quat(np.roll(quat, -1, axis=-1))
 
 
-def quaternions(turns: Rotation) -> Array:
+def quaternions(turns: "scipy.spatial.transform.Rotation") -> Array:
     return np.roll(turns.as_quat(), 1, axis=-1)
 
 

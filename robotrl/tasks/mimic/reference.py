@@ -2,7 +2,7 @@
 
 import mujoco
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from robotrl.networks.motion import Frame
 from robotrl.robots.description import Robot
@@ -36,7 +36,7 @@ def reference_of(motion: Motion, robot: Robot, control_hz: float) -> Frame[Array
     velocity = np.column_stack([root_vel, gyro, joint_vel])
     planted = soles + motion.root_pos[:, 2:] < TOUCHING * hip_height(robot)
     torque = _torques(motion, robot, velocity, rate(np.diff(velocity, axis=0)), planted)
-    torque = gaussian_filter1d(torque, SMOOTHING_SECONDS * control_hz, axis=0, mode="nearest")
+    torque = scipy.ndimage.gaussian_filter1d(torque, SMOOTHING_SECONDS * control_hz, axis=0, mode="nearest")
     torque = torque.clip(-MOST_TORQUE * robot.max_torque, MOST_TORQUE * robot.max_torque)
     target = joint_pos + (torque + robot.kd * joint_vel) / np.where(robot.kp > 0, robot.kp, np.inf)
     target = np.where(robot.is_wheel, 0, target.clip(robot.joint_pos_min, robot.joint_pos_max))
