@@ -93,8 +93,7 @@ class Environment(Episodes):
 
     def tensors(self) -> dict[str, Tensor]:
         return {
-            **{f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()},
-            **{f"world.{name}": getattr(self.world, name) for name in World.CARRIED},
+            **self._simulation_tensors(),
             "ended": self.ended,
             "clock": self.clock,
             **self.command_delay.tensors("command_delay"),

@@ -137,6 +137,11 @@ class Episodes(ABC):
     def _advance(self, commands: Mapping[str, Tensor], fresh: Tensor) -> Step:
         """Restart the `fresh` worlds, and step all."""
 
+    def _simulation_tensors(self) -> dict[str, Tensor]:
+        """The engine's and the world's part of `tensors`."""
+        engine = {f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()}
+        return engine | {f"world.{name}": getattr(self.world, name) for name in self.world.CARRIED}
+
     def _start(self, usual: Start) -> Start:
         """What the restarting worlds begin from. `usual` has the names of a `snapshot`."""
         return usual if self.starts is None else self.starts.mixed(usual, self.dice)

@@ -20,7 +20,7 @@ WHEEL_ACTION_RADIANS = 0.25  # what a unit of action on a wheel counts as, in th
 class World:
     """Tensors have one row a world. Those in `CARRIED` last from one step to the next; the rest are derived."""
 
-    CARRIED = ("command", "hidden", "age", "target", "target_change", "foot_pos", "eased", "drift")
+    CARRIED: tuple[str, ...] = ("command", "hidden", "age", "target", "target_change", "foot_pos", "eased", "drift")
 
     state: State
     up: Tensor  # the world's z axis in the body frame

@@ -62,8 +62,7 @@ class ArmEnvironment(Episodes):
     def tensors(self) -> dict[str, Tensor]:
         own = ("ended", "setpoint", "shaft", "speed", "play", "joint_bias", "object_bias", "last_age", "last_succeeded")
         return {
-            **{f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()},
-            **{f"world.{name}": getattr(self.world, name) for name in ArmWorld.CARRIED},
+            **self._simulation_tensors(),
             **{name: getattr(self, name) for name in own},
             **self.command_delay.tensors("command_delay"),
             **self.object_delay.tensors("object_delay"),

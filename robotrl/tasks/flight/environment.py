@@ -92,8 +92,7 @@ class FlightEnvironment(Episodes):
     def tensors(self) -> dict[str, Tensor]:
         loop = self.rate_loop
         return {
-            **{f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()},
-            **{f"world.{name}": getattr(self.world, name) for name in self.world.CARRIED},
+            **self._simulation_tensors(),
             **{name: getattr(self, name) for name in ("ended", "gyro", "told_vel", "goal_steps", "last_age", "tick")},
             **({} if loop is None else {"rate_loop.integral": loop.integral, "rate_loop.last_gyro": loop.last_gyro}),
             **self.command_delay.tensors("command_delay"),
@@ -151,7 +150,8 @@ class FlightEnvironment(Episodes):
     def _sense(self) -> dict[str, Tensor]:
         world, state = self.world, self.world.state
         parts = [state.base_pos + world.drift, state.base_vel + world.drift_rate, state.base_gyro, state.base_quat]
-        noisy = torch.cat([part.T for part in parts]).addcmul_(self._noise, self.dice.within(1, 13, self.worlds))
+        draws = self.dice.within(1, 13 * self.worlds).view(13, -1)  # flat, so that shared dice pair worlds
+        noisy = torch.cat([part.T for part in parts]).addcmul_(self._noise, draws)
         names = ("base_pos", "base_vel", "imu_gyro", "imu_quat")
         if self.task.motion is not None:
             self.told_vel.copy_(world.goal_vel.where((world.age % self.goal_steps == 0)[:, None], self.told_vel))

@@ -67,7 +67,6 @@ class MimicEnvironment(SkillEnvironment):
     def tensors(self) -> dict[str, Tensor]:
         return {
             **super().tensors(),
-            **{f"world.{name}": getattr(self.world, name) for name in MimicWorld.ALSO_CARRIED},
             **{name: getattr(self, name) for name in ("failures", "from_the_top", "last_completed")},
             "reference_starts.weight": self.reference_starts.weight,
         }

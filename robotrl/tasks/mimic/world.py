@@ -17,7 +17,7 @@ MOVING = 0.1  # radians of travel, from which a joint counts as one that moves
 
 
 class MimicWorld(World):
-    ALSO_CARRIED = ("frame", "laid", "lag")
+    CARRIED = (*World.CARRIED, "frame", "laid", "lag")
 
     wanted: Frame[Tensor]
     joint_error: Tensor  # radians

@@ -65,8 +65,7 @@ class RoomEnvironment(Episodes):
 
     def tensors(self) -> dict[str, Tensor]:
         return {
-            **{f"engine.{name}": tensor for name, tensor in self.engine.tensors().items()},
-            **{f"world.{name}": getattr(self.world, name) for name in RoomWorld.CARRIED},
+            **self._simulation_tensors(),
             **{name: getattr(self, name) for name in ("ended", "next_room", "tally")},
             "people": self.world.people.state,
             "senses": self.senses.carried,
