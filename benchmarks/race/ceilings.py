@@ -61,6 +61,7 @@ class Products(TorchDispatchMode):
             self.calls.append(self._operands[kind])
         return result
 
+    @torch.inference_mode()
     def repeat(self) -> None:
         for left, right, room in self.calls:
             torch.mm(left, right, out=room)

@@ -74,8 +74,16 @@ def layered(plain: Options, flags: list[str], latest_run: Callable[[], Path]) ->
     if given.resume or settings.resume:
         run = RunFolder(given.out or settings.out or latest_run())
         run.read_summary()
-        settings = configured(overridden(plain, run.settings, given.task))
+        settings = configured(as_stored(plain, run, given.task))
     return settings
+
+
+def as_stored(plain: Options, run: RunFolder, named_task: str | None) -> Options:
+    """A run's own settings. One that names no optimiser had Adam, whatever the default is now."""
+    if (ppo := getattr(plain, "ppo", None)) is not None:
+        changed: dict[str, Any] = {"ppo": dataclasses.replace(ppo, optimizer="adam")}
+        plain = dataclasses.replace(plain, **changed)
+    return overridden(plain, run.settings, named_task)
 
 
 def after_restart(options: Options, launch: Launch) -> Options:

@@ -10,7 +10,7 @@ from typing import Any
 from tyro.conf import Positional
 
 from robotrl.commands import COMMANDS, Outcome, module_of
-from robotrl.commands.learning import overridden
+from robotrl.commands.learning import as_stored
 from robotrl.commands.train import TrainSettings, train
 from robotrl.errors import InputError
 from robotrl.files import read_yaml, require_unused
@@ -90,7 +90,7 @@ def _settings_of(run: RunFolder, command: str, data: list[Path], task_file: str 
     start = run.start if run.start.exists() else Path(named) if (named := start_of(summary)) else None
     robot = GYM if summary["robot"] == GYM else str(run.robot)
     if command == "train":
-        stored = overridden(TrainSettings.of(run.task_kind(task_file)(), robot=robot), run.settings, task_file)
+        stored = as_stored(TrainSettings.of(run.task_kind(task_file)(), robot=robot), run, task_file)
         return dataclasses.replace(stored, robot=robot, init=start)
     words = ([start] if start else []) + (data if command in ("imitate", "improve") else [])
     flags = [*(str(word.absolute()) for word in words), "--config", str(run.settings), "--robot", robot]

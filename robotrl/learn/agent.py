@@ -107,6 +107,9 @@ class Agent(nn.Module):
             half.grad = slope
         return halves
 
+    def hidden_weights(self) -> list[Tensor]:
+        return [layer.weight for part in self.modules() if isinstance(part, Mlp) for layer in part.layers[:-1]]
+
     def symmetrize(self, vector: Tensor) -> None:
         """Average `weights` or `gradient` with its mirror image, in place.
 
@@ -142,7 +145,6 @@ def new_agent(
         attention = Attention(features, sets, settings.attention_size, len(observer.mirror), settings.attention)
         features = attention.mirror
     memory = make_memory(settings.memory, features, settings.memory_size, settings.window, privileged)
-    parts = (task.act(robot), None, memory, settings.teacher, attention, settings.hold)
     return Agent(
         robot,
         observer,
@@ -152,5 +154,9 @@ def new_agent(
         settings.deviation,
         symmetric,
         device,
-        *parts,
+        actuator=task.act(robot),
+        memory=memory,
+        teacher=settings.teacher,
+        attention=attention,
+        hold=settings.hold,
     )

@@ -7,7 +7,7 @@ from robotrl.networks.mlp import Mlp
 
 
 def with_ones(inputs: Tensor) -> Tensor:
-    """A last column of ones, so that a bias and its gradient are part of a matrix product and need no pass of their own."""
+    """A last column of ones, so that a bias and its gradient are part of a matrix product."""
     return torch.cat([inputs, inputs.new_ones(len(inputs), 1)], dim=1)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from robotrl.engines.graphs import Graphs
 from robotrl.learn.adam import Adam
 from robotrl.learn.agent import Agent
+from robotrl.learn.muon import Muon
 from robotrl.learn.ppo_settings import PpoSettings, UpdateSettings
 from robotrl.learn.ranks import ALONE, Ranks
 from robotrl.learn.rollout import Rollout, advantages
@@ -67,7 +68,8 @@ class Ppo:
         self.ranks = ranks
         self.agent, self.settings, self.number_type, self.generator = agent, settings, number_type, generator
         apart = settings.critic_learning_rate is not None
-        self.optimizer = Adam(agent.halves() if apart else [agent.weights])
+        vectors = agent.halves() if apart else [agent.weights]
+        self.optimizer = Muon(vectors, agent.hidden_weights()) if settings.optimizer == "muon" else Adam(vectors)
         self._rates = [rate for rate in (settings.learning_rate, settings.critic_learning_rate) if rate is not None]
         self.keeps_actor_statistics = False  # as an actor that has already learned needs
         self.rate_share = 1.0  # of the scheduled rates

@@ -14,6 +14,8 @@ class UpdateSettings(Checked):
     """Actions, or chunks of them, in each world between updates."""
     epochs: Count = 2
     minibatches: Count = 6
+    optimizer: Literal["adam", "muon"] = "adam"
+    """Of the hidden layers. Muon learns more from each sample, for a few more matrix products."""
     learning_rate: Annotated[Positive, Bounds(high=1)] = 4e-3
     critic_learning_rate: Annotated[Positive, Bounds(high=1)] | None = None
     """By default the actor's, and their gradients are clipped together."""
