@@ -24,7 +24,7 @@ from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.runtime.policy import Policy
 from robotrl.tasks.walk import Walk
 
-FLAT = "train go2 walk --task.history 1"
+FLAT = [*"train go2 walk --task.history 1 --config".split(), str(Path(__file__).with_name("general_recipe.yaml"))]
 ROUGH = (
     "train go2 walk --terrain rough --task.history 1 --ppo.memory none --steps {steps} --envs 512 "
     "--ppo.learning-rate 0.0015 --randomize.payload 0 7 --randomize.com-offset 0.04 "
@@ -46,7 +46,7 @@ def train(folder: Path, kinds: list[str], steps: int) -> None:
     for kind in ("flat", *kinds):
         start = folder / ("none" if kind == "twice" else "flat")
         line = [*ROUGH.format(steps=steps).split(), "--init", str(start), *KINDS.get(kind, "").split()]
-        line = {"flat": FLAT.split(), "student": ["distill", str(folder / "teacher")]}.get(kind, line)
+        line = {"flat": FLAT, "student": ["distill", str(folder / "teacher")]}.get(kind, line)
         if not (folder / kind).exists() and (status := cli.main([*line, "--out", str(folder / kind)])):
             raise SystemExit(status)
 
@@ -94,7 +94,7 @@ def cost(folder: Path, kinds: list[str], rounds: int) -> None:
         )
         trainers[kind].start_from(checkpoint)
         trainers[kind].ppo.rate_share = 0
-    trainers["flat"] = Trainer(robot, Recipe.of(Walk(), body=robot))
+    trainers["flat"] = Trainer(robot, Recipe.of(Walk()))
     trainers["flat"].build_on(RunFolder(folder / "flat"))
     seconds: dict[str, list[float]] = {kind: [] for kind in trainers}
     for _ in range(rounds):

@@ -18,6 +18,7 @@ from robotrl.drivers.cameras.lens import read_lens
 from robotrl.drivers.feetech.calibration import read_calibration
 from robotrl.export.adopt.layout import read_layout
 from robotrl.export.adopt.rollout import Rollout
+from robotrl.files import read_yaml
 from robotrl.learn.gate import Verdict
 from robotrl.learn.metrics import read_metrics
 from robotrl.learn.runs import RunFolder
@@ -138,6 +139,16 @@ def test_a_checkpoint_still_resumes(line, steps, samples, monkeypatch):
     assert main([*line.split(), "--resume", "--steps", str(steps[-1])]) == 0
     rows = read_metrics(run.path)
     assert rows[:-1] == earlier and [row["steps"] for row in rows] == steps
+
+
+@pytest.mark.usefixtures("without_exports")
+@pytest.mark.parametrize("line", ["train go2 walk --resume --steps 24 --out trained", "repeat trained --out again"])
+def test_a_run_that_names_no_optimiser_keeps_adam(line, samples, monkeypatch):
+    monkeypatch.chdir(samples)
+    with (samples / "trained/robot/robot.yaml").open("a") as file:
+        file.write("training: {walk: {ppo: {optimizer: muon}}}")
+    assert main(line.split()) == 0
+    assert read_yaml(samples / line.split()[-1] / "settings.yaml")["ppo"]["optimizer"] == "adam"
     assert torch.load(run.checkpoint, weights_only=True)["format"] == 1
 
 

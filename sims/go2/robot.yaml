@@ -11,3 +11,9 @@ joints:
   "*_thigh_joint": {default_pos: 0.85}
   # Unitree's URDF gives the knee 35.55 N m and its MJCF 45.43: the lower one is safe for both.
   "*_calf_joint": {default_pos: -1.5, max_torque: 35.55, max_speed: 20.07}
+
+training:
+  walk:
+    steps: 2200000
+    envs: 2048
+    ppo: {optimizer: muon, rollout_steps: 6, epochs: 1, minibatches: 8, learning_rate: 0.008}

@@ -111,12 +111,13 @@ def test_worlds_that_blow_up_are_counted_and_poison_nothing(go2, tmp_path, monke
     assert all(values.abs().max() < 1e5 for values in trainer.agent.state_dict().values())
 
 
-def test_ten_and_ten_iterations_equal_twenty(go2):
-    whole, first = (tiny_trainer(go2, task=Walk(episode_seconds=1)) for _ in range(2))
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_ten_and_ten_iterations_equal_twenty(go2, optimizer):
+    whole, first = (tiny_trainer(go2, task=Walk(episode_seconds=1), optimizer=optimizer) for _ in range(2))
     expected = [whole.iterate() for _ in range(20)][-1]
     for _ in range(10):
         first.iterate()
-    second = tiny_trainer(go2, task=Walk(episode_seconds=1), seed=99)
+    second = tiny_trainer(go2, task=Walk(episode_seconds=1), seed=99, optimizer=optimizer)
     second.resume(copy.deepcopy(first.checkpoint()))
     found = [second.iterate() for _ in range(10)][-1]
     assert second.finished

@@ -224,3 +224,12 @@ def test_the_figure_eight_is_two_metres_by_one_and_starts_at_a_standing_vehicle(
     assert (position.amax(dim=0) - position.amin(dim=0)).tolist() == pytest.approx([2, 1, 0], abs=1e-3)
     torch.testing.assert_close(position[110], position[110 + 275], atol=1e-3, rtol=0)
     torch.testing.assert_close((position[2:] - position[:-2]) * 25, velocity[1:-1], atol=5e-3, rtol=0)
+
+
+def test_worlds_under_shared_dice_sense_alike():
+    environment = Hover().simulate(CRAZYFLIE, 6, seed=0)
+    with environment.dice.shared(3):
+        signals = environment.reset().signals
+    values = torch.cat(list(signals.values()), dim=1)
+    torch.testing.assert_close(values[[0, 3]], values[[2, 4]], atol=1e-5, rtol=0)
+    assert (values[2] - values[3]).abs().max() > 1e-4
