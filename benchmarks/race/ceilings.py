@@ -22,6 +22,8 @@ from robotrl.tasks import find_task
 from robotrl.tasks.dice import Dice
 
 ROUNDS = 15
+# In inference mode `@` stays `matmul`.
+PRODUCTS = (torch.ops.aten.mm, torch.ops.aten.addmm, torch.ops.aten.matmul)
 
 
 def bare_steps_per_second(policy_file: Path, steps: int = 200) -> float:
@@ -53,7 +55,7 @@ class Products(TorchDispatchMode):
 
     def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
         result = function(*arguments, **keywords or {})
-        if function.overloadpacket in (torch.ops.aten.mm, torch.ops.aten.addmm):
+        if function.overloadpacket in PRODUCTS and all(x.dim() == 2 for x in arguments[-2:]):
             pair = arguments[-2:]
             kind = tuple((x.shape, x.stride(), x.dtype) for x in pair)
             if kind not in self._operands:
@@ -68,7 +70,7 @@ class Products(TorchDispatchMode):
 
 
 def learner_share(robot_name: str, task_name: str, seed: int) -> float:
-    """The rate of a whole update, from advantages to Adam, as a share of that of just its matrix products."""
+    """The rate of a whole update, from advantages to the optimiser, as a share of that of just its matrix products."""
     robot = load_robot(robot_name)
     task = find_task(task_name, robot.name)()
     trainer = Trainer(robot, Recipe.of(task, body=robot, seed=seed, device="cpu"))
