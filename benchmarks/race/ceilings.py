@@ -22,8 +22,6 @@ from robotrl.tasks import find_task
 from robotrl.tasks.dice import Dice
 
 ROUNDS = 15
-# In inference mode `@` stays `matmul`.
-PRODUCTS = (torch.ops.aten.mm, torch.ops.aten.addmm, torch.ops.aten.matmul)
 
 
 def bare_steps_per_second(policy_file: Path, steps: int = 200) -> float:
@@ -54,8 +52,11 @@ class Products(TorchDispatchMode):
         self._operands: dict[object, tuple[Tensor, Tensor, Tensor]] = {}
 
     def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+        with self:  # in inference mode, `@` and `linear` arrive whole
+            if (result := function.decompose(*arguments, **keywords or {})) is not NotImplemented:
+                return result
         result = function(*arguments, **keywords or {})
-        if function.overloadpacket in PRODUCTS and all(x.dim() == 2 for x in arguments[-2:]):
+        if function.overloadpacket in (torch.ops.aten.mm, torch.ops.aten.addmm):
             pair = arguments[-2:]
             kind = tuple((x.shape, x.stride(), x.dtype) for x in pair)
             if kind not in self._operands:

@@ -150,7 +150,8 @@ class Ppo:
 
     def judge(self, rollout: Rollout, privileged: Tensor) -> tuple[Tensor, Tensor]:
         """Each sample's scaled advantage, and the critic's target."""
-        value, discount = self.agent.critic(privileged)[..., 0], self.settings.discount
+        with torch.inference_mode():
+            value, discount = self.agent.critic(privileged)[..., 0], self.settings.discount
         reward = rollout.reward * (1 - discount)  # so a value is a mean reward, whatever the discount
         advantage = advantages(reward, value, rollout.failed, rollout.valid, discount, self.settings.trace)
         mean, deviation = self.ranks.mean_and_deviation(advantage)

@@ -27,8 +27,10 @@ class Mlp(nn.Module):
             nn.init.zeros_(layer.bias)
 
     def forward(self, x: Tensor) -> Tensor:
+        in_place = torch.is_inference_mode_enabled()  # where many worlds' activations would overflow the cache
         for layer in self.layers[:-1]:
-            x = nn.functional.hardswish(nn.functional.linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype)))
+            x = nn.functional.linear(x, layer.weight.to(x.dtype), layer.bias.to(x.dtype))
+            x = nn.functional.hardswish(x, inplace=in_place)
         return self.layers[-1](x.float())
 
     def mirrored_parameters(self) -> list[tuple[Tensor, Mirror]]:

@@ -14,3 +14,7 @@ multirotor:
   action: rotors
   # The stock firmware's gains, as angular accelerations of this body.
   rate_loop: {kp: [100, 100, 12], ki: [200, 200, 1.6], kd: [1, 1, 0]}
+
+training:
+  hover:
+    ppo: {optimizer: muon, epochs: 1, minibatches: 6, learning_rate: 0.012}

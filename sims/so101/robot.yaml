@@ -21,3 +21,8 @@ joints:
 cameras:
   front: {pos: [0.5, 0, 0.34], look_at: [0.19, 0, 0.03], fovy_deg: 43}
   wrist: {pos: [-0.08, 0.05, 0.01], look_at: [0.01, 0, 0.01], up: [0, 1, 0], fovy_deg: 70, on_tool: true}
+
+training:
+  reach:
+    steps: 120000
+    ppo: {optimizer: muon, rollout_steps: 4, epochs: 2, minibatches: 4, learning_rate: 0.008}

@@ -40,8 +40,8 @@ ExportSettings: policy c
 evaluate: settings policy=
 EvalSettings: policy sim= device= model= episodes= seed= conditions= robot= task= max_contacts= terrain= blind=
 play: settings
-PlaySettings: policy video= command= seconds= host= port= sim= model= seed= robot= task= goal= terrain=
-  device= max_contacts=
+PlaySettings: policy video= command= seconds= host= port= sim= model= seed= robot= task= goal= terrain= device=
+  max_contacts=
 check: settings
 CheckSettings: policy profile= robot= model= html= quick= task= driver= sim=
 run: settings
@@ -74,7 +74,7 @@ FlightDriver: setup
 RateCommand: body_rates thrust throttle
 RotorCommand: thrusts
 open_driver: setup
-open_controller: policy setup log dry_run remote hold_to_run every_camera= senses=
+open_controller: policy setup log dry_run remote hold_to_run every_camera= senses= log= dry_run= remote= hold_to_run=
 Simulator: robot model= conditions= start= cube=
 Task: control_hz= substeps= episode_seconds=
 Walk: control_hz= substeps= episode_seconds= command_seconds= forward_speed= sideways_speed= yaw_rate= standing_share=
@@ -103,9 +103,9 @@ Track: control_hz= substeps= episode_seconds= action= reach= approach_rate= max_
 Swarm: control_hz= substeps= episode_seconds= action= reach= approach_rate= max_tilt= curriculum= starts= weights=
   room= neighbors= obstacles= sight= margin= arrival= replay_share=
 Navigate: control_hz= substeps= episode_seconds= beams= scan_range= max_speed= max_turn_rate= goal_radius= margin=
-  rooms= fewest_rooms= weights=
+  rooms= fewest_rooms= weights= say_when_lost=
 Crowd: control_hz= substeps= episode_seconds= beams= scan_range= max_speed= max_turn_rate= goal_radius= margin=
-  rooms= fewest_rooms= weights= people= neighbors=
+  rooms= fewest_rooms= weights= people= neighbors= say_when_lost=
 World: robot worlds control_hz device
 LENGTH: ''
 Term: ''
