@@ -24,7 +24,8 @@ from robotrl.learn.trainer import Recipe, Trainer
 from robotrl.runtime.policy import Policy
 from robotrl.tasks.walk import Walk
 
-FLAT = [*["train", "go2", "walk", "--task.history", "1", "--config"], str(Path(__file__).with_name("general_recipe.yaml"))]
+GENERAL_RECIPE = Path(__file__).with_name("general_recipe.yaml")
+FLAT = ["train", "go2", "walk", "--task.history", "1", "--config", str(GENERAL_RECIPE)]
 ROUGH = (
     "train go2 walk --terrain rough --task.history 1 --ppo.memory none --steps {steps} --envs 512 "
     "--ppo.learning-rate 0.0015 --randomize.payload 0 7 --randomize.com-offset 0.04 "

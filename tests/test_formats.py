@@ -139,6 +139,7 @@ def test_a_checkpoint_still_resumes(line, steps, samples, monkeypatch):
     assert main([*line.split(), "--resume", "--steps", str(steps[-1])]) == 0
     rows = read_metrics(run.path)
     assert rows[:-1] == earlier and [row["steps"] for row in rows] == steps
+    assert torch.load(run.checkpoint, weights_only=True)["format"] == 1
 
 
 @pytest.mark.usefixtures("without_exports")
@@ -149,7 +150,6 @@ def test_a_run_that_names_no_optimiser_keeps_adam(line, samples, monkeypatch):
         file.write("training: {walk: {ppo: {optimizer: muon}}}")
     assert main(line.split()) == 0
     assert read_yaml(samples / line.split()[-1] / "settings.yaml")["ppo"]["optimizer"] == "adam"
-    assert torch.load(run.checkpoint, weights_only=True)["format"] == 1
 
 
 def test_a_decision_has_lost_no_key():

@@ -55,4 +55,5 @@ class Backprop:
                 sums = self._sums[layer - 1]
                 before = (slopes @ self._own_weights[2 * layer]).to(sums.dtype)
                 slopes = torch.ops.aten.hardswish_backward.default(before, sums)
-        torch._foreach_copy_([parameter.grad for parameter in self._parameters], self._own_gradients)
+        gradients = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
+        torch._foreach_copy_(gradients, self._own_gradients)

@@ -38,6 +38,7 @@ class Muon(Adam):
             for matrix in matrices:
                 start = matrix.storage_offset() - vector.storage_offset()
                 if 0 <= start < len(vector):
+                    assert matrix.grad is not None
                     momentum = state["exp_avg"][start : start + matrix.numel()].view_as(matrix)
                     self._layers.append((matrix.data, matrix.grad, momentum, rate))
 
