@@ -213,15 +213,15 @@ def test_terrain_comes_from_a_flag_a_config_file_or_the_resumed_run(tmp_path):
 
 def test_a_robots_file_gives_training_defaults(go2, tmp_path):
     robot = shutil.copytree(go2.folder, tmp_path / "dog")
-    with (robot / "robot.yaml").open("a") as file:
-        file.write("training: {walk: {steps: 77, ppo: {epochs: 5}}}\n")
+    description = (robot / "robot.yaml").read_text().partition("training:")[0]
+    (robot / "robot.yaml").write_text(description + "training: {walk: {steps: 77, ppo: {epochs: 5}}}\n")
     settings, _ = defaults([str(robot), "walk"])
     assert (settings.steps, settings.ppo.epochs, settings.ppo.minibatches) == (77, 5, 6)
 
 
 @pytest.mark.slow
 def test_from_scratch_a_go2_learns_to_walk(tmp_path, capfd, monkeypatch):
-    """A third of the usual training, so the marks are wider than those of `eval`."""
+    """Under half of the usual training, so the marks are wider than those of `eval`."""
     monkeypatch.setattr(Show, "video_seconds", 3.0)  # without a GPU, each second takes six to draw
     assert (
         main(["train", "go2", "walk", "--out", str(tmp_path / "run"), "--steps", "1000000", "--full-report", "--json"])
