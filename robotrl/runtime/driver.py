@@ -169,6 +169,10 @@ class Link(ABC, Generic[CommandT]):
         Called once, at the first `start`. It may take seconds, while another thread goes on calling `read`.
         """
 
+    def reaches_robot(self) -> bool:
+        """Whether a `write` would arrive, where that can be told. A start waits until the watchdog's copy says so."""
+        return True
+
     @abstractmethod
     def write(self, command: CommandT) -> None:
         """Called at most once a control step, and only after `take_control`; must not block."""

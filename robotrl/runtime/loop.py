@@ -169,6 +169,8 @@ class ControlLoop:
                 return Reply(False, "already taking control")
         try:
             self.driver.take_control()
+            if self.watchdog is not None:
+                self.watchdog.await_robot()
             self._in_control = True
         except InputError as error:
             with self._lock:

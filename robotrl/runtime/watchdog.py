@@ -22,6 +22,7 @@ from robotrl.runtime.step import Fault
 from robotrl.runtime.supervision import Rescue
 
 STARTUP_SECONDS = 60.0
+DISCOVERY_SECONDS = 20.0  # for the watchdog to find a robot that the loop has found
 REPEAT_SECONDS = 1.0  # for how long, at least, the stop goes on once the loop's process is gone
 
 # The two processes share an array of numbers, so that a heartbeat costs no system call.
@@ -29,7 +30,8 @@ BEAT = 0  # the monotonic time of the last command; 0 while the robot is not bei
 READY = 1
 TRIPS = 2
 RESCUING = 3  # the robot cannot be left alone yet
-MEMO = 4  # from here on, what the supervisor leaves for the rescue
+LINKED = 4  # it has found the robot
+MEMO = 5  # from here on, what the supervisor leaves for the rescue
 
 
 class Watchdog:
@@ -51,6 +53,11 @@ class Watchdog:
             self._process.kill()
             self.close()
             raise
+
+    def await_robot(self) -> None:
+        """It finds the robot by itself, and perhaps seconds after the loop. A stop sent before then would be lost."""
+        if not self._await(LINKED, DISCOVERY_SECONDS):
+            raise InputError("the watchdog does not reach the robot, and this robot must not run without it")
 
     def beat(self, memo: Array) -> None:
         self._memo[...] = memo
@@ -83,11 +90,14 @@ class Watchdog:
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(orders)
             self._process.stdin.flush()
-        deadline = time.monotonic() + STARTUP_SECONDS
-        while not self._shared[READY]:
-            if self._process.returncode is not None or time.monotonic() > deadline:
-                raise InputError("the watchdog could not connect, and this robot must not run without it")
+        if not self._await(READY, STARTUP_SECONDS):
+            raise InputError("the watchdog could not connect, and this robot must not run without it")
+
+    def _await(self, flag: int, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not self._shared[flag] and self._process.returncode is None and time.monotonic() < deadline:
             time.sleep(0.01)
+        return bool(self._shared[flag])
 
 
 def _map(descriptor: int) -> tuple["memoryview[float]", Array]:
@@ -100,6 +110,7 @@ def _watch(driver: Link, rescue: Rescue, shared: "memoryview[float]", memo: Arra
     patience = period + driver.setup.profile.limits.max_lateness
     tripped, leave_at = False, None
     while leave_at is None or time.monotonic() < leave_at or shared[RESCUING]:
+        shared[LINKED] = shared[LINKED] or driver.reaches_robot()
         if leave_at is not None:
             time.sleep(period)
         elif select.select([sys.stdin], [], [], period if tripped else period / 2)[0]:  # the pipe has closed

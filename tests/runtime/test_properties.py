@@ -1,7 +1,7 @@
 """Whatever is read and whatever is asked, no command is non-finite, out of limits, or sent before `start`."""
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from robotrl.runtime.driver import Operator
@@ -75,6 +75,11 @@ def test_no_command_is_unsafe_or_unasked(tmp_path):
     policy, reached = Policy(write_policy(tmp_path / "policy.onnx", gyro_gain=1.0)), set()
 
     @settings(derandomize=True, deadline=None, database=None, max_examples=300)
+    # What is drawn depends on the modules that are loaded, so the rarer ends are spelt out.
+    @example(True, [("stop",)])
+    @example(True, [("corrupt", "imu_gyro", 2, 1.0)])
+    @example(True, [("corrupt", "joint_pos", 0, float("nan"))])
+    @example(True, [("age", "joint_pos", 4.0)])
     @given(st.booleans(), st.lists(events, min_size=5, max_size=30))
     def run(begin_running, history):
         steps = []

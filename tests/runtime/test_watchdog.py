@@ -151,3 +151,17 @@ def test_a_watchdog_that_cannot_connect_refuses_the_run(policy, journal):
     profile = Profile("puppet", connection={"journal": str(journal), "refuse_watchdog": True})
     with pytest.raises(InputError, match="watchdog could not connect"):
         Rig(policy, profile, ForgetfulPuppet)
+
+
+def test_a_start_waits_until_the_watchdog_has_found_the_robot(policy, tmp_path, monkeypatch):
+    robot = tmp_path / "journal"
+    rig = Rig(policy, Profile("puppet", connection={"journal": str(robot)}, ramps=QUICK), ForgetfulPuppet)
+    with rig.loop:
+        rig.tick()
+        with monkeypatch.context() as patch:
+            patch.setattr("robotrl.runtime.watchdog.DISCOVERY_SECONDS", 0.1)
+            assert "watchdog does not reach the robot" in rig.loop.start().message
+        rig.tick()
+        assert not rig.sent
+        robot.touch()
+        assert rig.loop.reset().success and rig.loop.start().success

@@ -52,6 +52,9 @@ class ForgetfulPuppet(Puppet):
             raise InputError("no route to the robot")
         super().take_control()
 
+    def reaches_robot(self):
+        return Path(self.setup.profile.connection["journal"]).exists()
+
     def write(self, command):
         super().write(command)
         entry = {"time": time.monotonic(), "pid": os.getpid(), "watchdog": self.setup.watchdog}

@@ -24,6 +24,9 @@ class RosLink(Link[CommandT]):
         self._ours = [f"/{self._node_name(role)}" for role in ("driver", "watchdog")]
         self._commands = self._node.resolve_topic_name(connection.command_topic(setup))
 
+    def reaches_robot(self) -> bool:
+        return any(x.topic_name == self._commands and x.get_subscription_count() for x in self._node.publishers)
+
     def close(self) -> None:
         if self._node.context.ok():
             self._flush()
