@@ -16,5 +16,10 @@ def timed(*words: object) -> dict[str, Any]:
         printed, (_, status, used) = child.stdout.read(), os.wait4(child.pid, 0)
     if status:
         sys.exit(f"robotrl {words[0]} failed: {printed.decode()}")
-    cost = {"wall": time.monotonic() - began, "cpu": used.ru_utime + used.ru_stime, "MB": used.ru_maxrss / 1024}
+    megabytes = used.ru_maxrss / 1024 ** (2 if sys.platform == "darwin" else 1)
+    cost = {"wall": time.monotonic() - began, "cpu": used.ru_utime + used.ru_stime, "MB": megabytes}
     return json.loads(printed) | cost
+
+
+if __name__ == "__main__":  # for a large caller, since a process's peak memory begins at its parent's
+    print(json.dumps(timed(*sys.argv[1:])))

@@ -6,7 +6,6 @@ make bench BENCH='--model go2.xml'
 import argparse
 import json
 import math
-import os
 import statistics
 import subprocess
 import sys
@@ -28,20 +27,16 @@ from robotrl.learn.metrics import read_metrics
 Figures = dict[str, Any]
 METRICS = ("reward", "success_rate")
 CURVE_POINTS = 40
+TIMER = Path(__file__).parents[1] / "timed_command.py"
 
 
 def ours(contest: Contest, seed: int, out: Path, model: Path | None) -> Figures:
     """The whole command is timed: starting Python, training, export and the report."""
-    line = ["train", contest.robot, contest.task, "--device", "cpu", "--seed", str(seed), "--out", str(out), "--json"]
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "robotrl", *line], stdout=subprocess.PIPE)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - began
-    if status or process.stdout is None:
-        sys.exit(f"training {out} failed")
-    trained = json.load(process.stdout)
+    line = ["train", contest.robot, contest.task, "--device", "cpu", "--seed", str(seed), "--out", str(out)]
+    trained = json.loads(subprocess.run([sys.executable, TIMER, *line], check=True, stdout=subprocess.PIPE).stdout)
+    seconds = trained["wall"]
     figures = {"seed": seed, "steps": trained["steps"], "seconds": seconds, "training_seconds": trained["seconds"]}
-    figures["peak_megabytes"] = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    figures["peak_megabytes"] = trained["MB"]
     figures["learner_share_of_products"] = learner_share(contest.robot, contest.task, seed)
     if contest.task == "walk":
         rate, bare, unilab = trained["steps_per_second"], bare_steps_per_second(out), with_unilab.steps_per_second(seed)
