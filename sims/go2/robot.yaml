@@ -14,6 +14,6 @@ joints:
 
 training:
   walk:
-    steps: 2200000
-    envs: 2048
+    steps: 3000000
+    envs: 3072
     ppo: {optimizer: muon, rollout_steps: 6, epochs: 1, minibatches: 8, learning_rate: 0.008}

@@ -221,7 +221,7 @@ def test_a_robots_file_gives_training_defaults(go2, tmp_path):
 
 @pytest.mark.slow
 def test_from_scratch_a_go2_learns_to_walk(tmp_path, capfd, monkeypatch):
-    """Under half of the usual training, so the marks are wider than those of `eval`."""
+    """A third of the usual training, so the marks are wider than those of `eval`."""
     monkeypatch.setattr(Show, "video_seconds", 3.0)  # without a GPU, each second takes six to draw
     assert (
         main(["train", "go2", "walk", "--out", str(tmp_path / "run"), "--steps", "1000000", "--full-report", "--json"])
