@@ -1,4 +1,4 @@
-"""Time to a policy that passes, beside other learners on the same cores. Use an idle machine, for an hour or two.
+"""Time to a policy that passes, beside other learners on the same cores. Use an idle machine, for 30 minutes or more.
 
 make bench BENCH='--model go2.xml'
 """
