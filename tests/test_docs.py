@@ -85,9 +85,9 @@ class Reader:
         self.written = {}  # the folders of the commands that really ran, by the first word and by the first three
 
     def follow(self, page, folder, due):
-        place(folder / "examples", ROOT / "examples")
         (folder / "my_envs.py").write_text(ENVIRONMENTS)
         with contextlib.chdir(folder):
+            place(Path("examples"), ROOT / "examples")
             for line in robotrl_lines(ROOT / page):
                 if line[0] in ("finetune", "distill") and line[1].startswith("runs/"):  # of another page
                     place(Path(line[1]), self.written.get("imitate"))
@@ -147,7 +147,8 @@ def require_shipped(settings):
 
 
 def place(path, target):
-    if target is not None and not path.exists():
+    """Only below the test's own folder: a page may name any place on the machine."""
+    if target is not None and not path.exists() and path.resolve().is_relative_to(Path.cwd()):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(target)
 
